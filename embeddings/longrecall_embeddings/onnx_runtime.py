@@ -1,0 +1,32 @@
+"""Serves a converted model on the CPU, without importing torch."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from tokenizers import Tokenizer
+
+from longrecall_embeddings.encoder import Vectors
+
+
+class OnnxRuntime:
+    batch_size = 1
+
+    def __init__(self, graph: Path, tokenizer: Tokenizer) -> None:
+        # Read once, when the library loads.
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        self._tokenizer = tokenizer
+
+    def __call__(self, texts: Sequence[str]) -> Vectors:
+        return np.concatenate([self._run(text) for text in texts])
+
+    def _run(self, text: str) -> Vectors:
+        ids = np.array([self._tokenizer.encode(text).ids], dtype=np.int64)
+        vectors: Vectors = self._session.run(None, {"input_ids": ids})[0]
+        return vectors

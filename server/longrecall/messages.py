@@ -1,0 +1,108 @@
+"""A chat message, as users send it and as it comes back."""
+
+import hashlib
+from typing import Any, Literal, NamedTuple, Self
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+from longrecall import limits
+from longrecall.fields import Id, Metadata, Moment, to_json
+
+Role = Literal["system", "developer", "user", "assistant", "tool"]
+INSTRUCTING_ROLES: tuple[Role, ...] = ("system", "developer")
+
+ChatMessage = dict[str, Any]
+"""A message as a chat completions API takes it: no id, timestamp or metadata."""
+
+
+class Function(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+    name: str
+    arguments: str
+
+
+class ToolCall(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+    id: str
+    type: str = "function"
+    function: Function | None = None
+
+
+class Message(BaseModel):
+    """An OpenAI chat message. Fields that are not named here are kept and given back."""
+
+    model_config = ConfigDict(extra="allow", frozen=True)
+
+    role: Role
+    content: str | list[dict[str, Any]] | None = None
+    name: str | None = Field(None, max_length=limits.ID_CHARACTERS)
+    tool_calls: list[ToolCall] | None = None
+    tool_call_id: str | None = None
+    id: Id | None = Field(None, description="Unique within the user; made if absent.")
+    timestamp: Moment | None = Field(None, description="ISO 8601 or Unix seconds; now if absent.")
+    metadata: Metadata | None = None
+    superseded: bool = Field(False, description="Replaced by an edit: exported, never recalled.")
+    interrupted: bool = Field(False, description="An unfinished reply: exported, never recalled.")
+
+    @field_validator("content", mode="before")
+    @classmethod
+    def _check_content(cls, content: object) -> object:
+        if not isinstance(content, str | list | None):
+            raise ValueError("must be text, a list of parts, or null")
+        for part in content if isinstance(content, list) else ():
+            if not isinstance(part, dict) or not isinstance(part.get("type"), str):
+                raise ValueError('each part must be an object with a "type"')
+            if part["type"] == "text" and not isinstance(part.get("text"), str):
+                raise ValueError('a part of type "text" needs a "text"')
+        return content
+
+    @model_validator(mode="after")
+    def _check_whole(self) -> Self:
+        if self.role == "tool" and self.tool_call_id is None:
+            raise ValueError("a tool message needs the tool_call_id of the call that it answers")
+        if self.tool_calls and self.role != "assistant":
+            raise ValueError("only an assistant message can have tool_calls")
+        if len(self.text) > limits.TEXT_CHARACTERS:
+            raise ValueError(f"the text is over {limits.TEXT_CHARACTERS:,} characters; split it")
+        return self
+
+    @property
+    def text(self) -> str:
+        """What was said: the content, or its text parts on a line each."""
+        if isinstance(self.content, list):
+            return "\n".join(part["text"] for part in self.content if part["type"] == "text")
+        return self.content or ""
+
+    @property
+    def current(self) -> bool:
+        """Whether it still belongs to the conversation."""
+        return not (self.superseded or self.interrupted)
+
+    @property
+    def gist(self) -> int:
+        """A 63-bit hash that survives a chat client's resending: of role, text and tool ids."""
+        calls = [call.id for call in self.tool_calls or ()]
+        said = to_json([self.role, self.text.strip(), calls, self.tool_call_id])
+        return int.from_bytes(hashlib.blake2b(said, digest_size=8).digest()) >> 1
+
+
+class StoredMessage(Message):
+    id: Id
+    timestamp: Moment
+    session: Id
+
+
+class Place(NamedTuple):
+    """Where a message stands in its user's history. Places sort by timestamp, then arrival."""
+
+    timestamp: int
+    arrival: int
+
+
+class Entry(NamedTuple):
+    """A message as the log holds it."""
+
+    place: Place
+    message: StoredMessage

@@ -1,0 +1,78 @@
+"""The unit that is indexed and recalled: a short message, or one piece of a long one."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from longrecall.fields import to_json
+from longrecall.messages import Role
+
+
+class Draft(NamedTuple):
+    """A passage before it is stored: what follows from its message alone."""
+
+    text: str
+    excerpt: bool
+    words: bytes
+    """An array of `words.WORD`."""
+    traits: bytes
+    """What the ranker wants to know of the text, worked out once. Opaque to the log."""
+
+
+class Passage(NamedTuple):
+    id: int
+    """The id of its point in the index."""
+    arrival: int
+    """Its message's number; with `timestamp`, its message's Place."""
+    message: str
+    session: str
+    position: int
+    """Counts passages through the session in time order. Tool results are counted apart."""
+    role: Role
+    name: str | None
+    timestamp: int
+    tags: str
+    """`tags_of` its message's metadata, joined by spaces."""
+    text: str
+    excerpt: bool
+    words: bytes
+    traits: bytes
+    vector: bytes | None
+    """float16, of unit length. None until it is embedded."""
+
+
+@dataclass(frozen=True)
+class Filter:
+    """Which of a user's passages may be hits. Both ends of the period are included."""
+
+    roles: tuple[Role, ...]
+    session: str | None = None
+    since: int | None = None
+    until: int | None = None
+    tags: tuple[str, ...] = ()
+
+    def admits(self, passage: Passage) -> bool:
+        return (
+            passage.role in self.roles
+            and (self.session is None or passage.session == self.session)
+            and (self.since is None or passage.timestamp >= self.since)
+            and (self.until is None or passage.timestamp <= self.until)
+            and (not self.tags or set(self.tags) <= set(passage.tags.split()))
+        )
+
+
+def tags_of(metadata: dict[str, Any] | None) -> tuple[str, ...]:
+    """A hash for each key and value, so that the index can filter by them and hold no text."""
+    return tuple(
+        hashlib.blake2b(to_json([key, _plain(value)]), digest_size=12).hexdigest()
+        for key, value in (metadata or {}).items()
+    )
+
+
+def as_embedded(name: str | None, text: str) -> str:
+    """What the model reads of a passage."""
+    return f"{name[:32]}: {text}" if name else text
+
+
+def _plain(value: object) -> object:
+    return int(value) if isinstance(value, float) and value.is_integer() else value

@@ -1,0 +1,100 @@
+"""What the verbs answer, in process and over HTTP alike."""
+
+from pydantic import BaseModel, Field
+
+from longrecall.fields import Duration, Moment
+from longrecall.messages import ChatMessage, Role, StoredMessage
+
+
+class Added(BaseModel):
+    ids: list[str] = Field(description="One for each message sent, in that order.")
+    duplicates: int = Field(description="How many of them were stored already.")
+
+
+class Hit(BaseModel):
+    id: str
+    session: str
+    role: Role
+    name: str | None
+    timestamp: Moment
+    text: str = Field(description="The message's text, or one unbroken passage of it.")
+    excerpt: bool
+    score: float
+    explain: dict[str, float] | None = Field(
+        None, description="Each signal's share of the score.", exclude_if=lambda v: v is None
+    )
+
+
+class Hits(BaseModel):
+    hits: list[Hit]
+
+
+class Recall(BaseModel):
+    messages: list[ChatMessage] = Field(description="Ready for a chat completions API.")
+    tokens: int
+    budget: int
+    context: str = Field(description="The recalled block alone.")
+    recalled: list[Hit] = Field(description="In time order.")
+    recent: list[str] = Field(description="Ids of the messages shown as turns.")
+    cut: list[str] = Field(description="Ids of those among them that were shortened.")
+    summary: str | None
+    omitted: int = Field(description="Messages of this session that are not shown verbatim.")
+    confidence: float = Field(description="How likely the recalled passages bear on the query.")
+    pending: int = Field(description="This user's messages that only their words can find so far.")
+
+
+class MessagePage(BaseModel):
+    messages: list[StoredMessage]
+    next: str | None
+
+
+class User(BaseModel):
+    id: str
+    messages: int
+    pending: int = Field(description="Messages not yet embedded.")
+
+
+class UserPage(BaseModel):
+    users: list[User]
+    next: str | None
+
+
+class Session(BaseModel):
+    id: str
+    messages: int
+    first: Moment | None = Field(description="The earliest message's timestamp.")
+    last: Moment | None = Field(description="The latest message's timestamp.")
+    ttl: Duration | None
+    expires: Moment | None = Field(description="When it is erased, unless it is used before.")
+
+
+class SessionPage(BaseModel):
+    sessions: list[Session]
+    next: str | None
+
+
+class Deleted(BaseModel):
+    deleted: int = Field(description="How many messages were erased.")
+
+
+class Key(BaseModel):
+    id: str
+    user: str
+    read_only: bool
+    llm: bool = Field(description="May use the chat calls, and so spend the LLM account.")
+    system: bool = Field(description="May write system and developer messages.")
+    created: Moment
+
+
+class NewKey(Key):
+    secret: str = Field(description="Shown only now: the log keeps its hash.")
+
+
+class Status(BaseModel):
+    pending: int = Field(description="Messages not yet embedded.")
+    failed: int = Field(description="Messages that the model failed on; their words find them.")
+    erasing: int = Field(description="Deletions whose traces are still being wiped from the disk.")
+    users: int
+    messages: int
+    model: str
+    version: str

@@ -1,0 +1,45 @@
+"""How a memory is set up. Each field is also a variable: `data` is LONGRECALL_DATA."""
+
+import os
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from platformdirs import user_data_path
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator
+
+from longrecall.fields import Duration, checked
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    data: Path = Field(default_factory=lambda: user_data_path("longrecall"))
+    model: str = "sentence-transformers/all-MiniLM-L6-v2"
+    runtime: Literal["auto", "onnx", "torch"] = "auto"
+    session_ttl: Duration | None = None
+
+    host: str = "127.0.0.1"
+    port: int = Field(8765, ge=0, le=65535)
+    api_key: SecretStr | None = None
+
+    database_url: SecretStr | None = None
+    qdrant_url: str | None = None
+    qdrant_api_key: SecretStr | None = None
+    qdrant_collection: str = "longrecall"
+
+    llm_url: str | None = None
+    llm_api_key: SecretStr | None = None
+    llm_model: str | None = None
+    summary_model: str | None = None
+
+    @field_validator("data")
+    @classmethod
+    def _absolute(cls, data: Path) -> Path:
+        return data.expanduser().absolute()
+
+    @classmethod
+    def load(cls, **given: Any) -> Self:
+        """What is given and not None, else the variable, else the default."""
+        variables = {name: os.getenv(f"LONGRECALL_{name.upper()}") for name in cls.model_fields}
+        values = {name: value for name, value in variables.items() if value}
+        return checked(cls, values | {name: v for name, v in given.items() if v is not None})
