@@ -1,9 +1,16 @@
-"""Text to the hashed words that the index and the ranker match on."""
+"""Text to the hashed words that the index and the ranker match on.
+
+What is written here is stored, so a change needs a migration that weighs every passage again.
+"""
 
 import re
 import threading
-import zlib
+import unicodedata
 from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+from zlib import crc32
 
 import numpy as np
 import Stemmer
@@ -11,20 +18,98 @@ import Stemmer
 WORD = np.dtype([("word", "<u4"), ("weight", "<f2")])
 """A word's hash, and BM25's weight for how often it stands in the passage."""
 
-_K1, _B, _USUAL_LENGTH = 1.2, 0.75, 30
-_stemmers = threading.local()
+_K1, _B, _USUAL_LENGTH = 1.2, 0.4, 25
+
+_DATA = Path(__file__).parent / "data"
 
 
-def words_of(text: str) -> list[int]:
-    if not hasattr(_stemmers, "english"):
-        _stemmers.english = Stemmer.Stemmer("english")
-    stems = _stemmers.english.stemWords(re.findall(r"\w+", text.casefold()))
-    return [zlib.crc32(stem.encode()) for stem in stems]
+def _lines(name: str) -> list[list[str]]:
+    lines = (_DATA / name).read_text(encoding="utf-8").splitlines()
+    return [line.split() for line in lines if line and not line.startswith("#")]
+
+
+_STOP_WORDS = frozenset(word for line in _lines("stop-words.txt") for word in line)
+_PLAIN_FORMS = {form: plain for plain, *forms in _lines("irregular-forms.txt") for form in forms}
+
+# Scripts whose words stand without spaces or, in Korean, with their particles attached.
+_SYLLABLES = "\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff"
+_UNSPACED = re.compile(f"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30ff{_SYLLABLES}]+")
+_SYLLABLE = re.compile(f"[{_SYLLABLES}]")
+# \w leaves out the vowel signs of Indic scripts.
+_INDIC = "\u0900-\u0963\u0970-\u0dff"
+_CHUNK = re.compile(rf"[\w{_INDIC}]++(?:[-.@+]\w++)*+")
+_PART = re.compile(rf"\d+|(?:[^\W\d_]|[{_INDIC}])+")
+_CODED = re.compile(r"[\d.@_]")
+_ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u00ad\u200b-\u200d\ufeff]")
+_LOOKALIKES = str.maketrans("’‘‐‑øłđıё", "''--oldiе")
+
+
+class Words(NamedTuple):
+    """Hashes, in the order of the text."""
+
+    stems: list[int]
+    identifiers: list[int]
+    """Order numbers, addresses, versions and file names, whole. Their parts are stems."""
+
+
+class _Stemmers(threading.local):
+    def __init__(self) -> None:
+        # No cache: it would keep the words of a message that has been erased.
+        self.english = Stemmer.Stemmer("english", 0)
+        self.russian = Stemmer.Stemmer("russian", 0)
+
+
+_stemmers = _Stemmers()
 
 
 def weigh(text: str) -> bytes:
     """A passage's distinct words, as an array of WORD."""
-    words = words_of(text)
-    damping = _K1 * (1 - _B + _B * len(words) / _USUAL_LENGTH)
-    weights = [(word, n * (_K1 + 1) / (n + damping)) for word, n in Counter(words).items()]
+    stems, identifiers = words_of(text)
+    damping = _K1 * (1 - _B + _B * len(stems) / _USUAL_LENGTH)
+    counts = Counter(stems + identifiers)
+    weights = [(word, n * (_K1 + 1) / (n + damping)) for word, n in counts.items()]
     return np.array(weights, dtype=WORD).tobytes()
+
+
+def words_of(text: str) -> Words:
+    stems, identifiers = spell(text)
+    return Words(hashed(stems), hashed(identifiers))
+
+
+def hashed(words: Iterable[str]) -> list[int]:
+    return [crc32(word.encode()) for word in words]
+
+
+def spell(text: str) -> tuple[list[str], list[str]]:
+    """The stems and identifiers of a text, before they are hashed."""
+    grams: list[str] = []
+    if text.isascii():
+        text = text.lower()
+    else:
+        text = _fold(text)
+        grams = [gram for run in _UNSPACED.findall(text) for gram in _grams(run)]
+        text = _UNSPACED.sub(" ", text)
+    words, identifiers = [], []
+    for chunk in _CHUNK.findall(text.replace("n't", " ")):
+        if chunk.isalpha() or chunk.isdigit():
+            words.append(chunk)
+            continue
+        words += _PART.findall(chunk)
+        if _CODED.search(chunk):
+            identifiers.append(chunk[1:] if chunk[0] == "v" and chunk[1].isdigit() else chunk)
+    words = [_PLAIN_FORMS.get(word, word) for word in words if word not in _STOP_WORDS]
+    stems = _stemmers.english.stemWords(words)
+    if not text.isascii():
+        stems = _stemmers.russian.stemWords(stems)
+    return stems + grams, identifiers
+
+
+def _fold(text: str) -> str:
+    """Without case or accents. Russian keeps its й, by which its stemmer knows endings."""
+    apart = unicodedata.normalize("NFKD", text).casefold().replace("и\u0306", "й")
+    return unicodedata.normalize("NFC", _ACCENTS.sub("", apart)).translate(_LOOKALIKES)
+
+
+def _grams(run: str) -> list[str]:
+    """Pairs of characters, and those single ones that can be a word."""
+    return [run[i : i + 2] for i in range(len(run) - 1)] + _SYLLABLE.findall(run)
