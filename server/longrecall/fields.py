@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from typing import Annotated, Any, TypeVar
@@ -35,6 +36,10 @@ def microseconds(moment: datetime) -> int:
     return (moment - _EPOCH) // _MICROSECOND
 
 
+def now() -> int:
+    return time.time_ns() // 1000
+
+
 def moment_at(microseconds: int) -> datetime:
     return _EPOCH + microseconds * _MICROSECOND
 
@@ -48,10 +53,11 @@ def read_moment(value: object) -> datetime:
             raise ValueError("is too large for Unix seconds; if it is milliseconds, divide by 1000")
         value = _EPOCH + timedelta(seconds=value)
     elif isinstance(value, str):
+        shown = value[:40]
         try:
             value = datetime.fromisoformat(value)
         except ValueError:
-            raise ValueError(f"{value[:40]!r} is not ISO 8601, like 2026-03-01T17:00:00Z") from None
+            raise ValueError(f"{shown!r} is not ISO 8601, like 2026-03-01T17:00:00Z") from None
     if not isinstance(value, datetime):
         raise ValueError("must be ISO 8601 text or Unix seconds")
     if not 1900 <= value.year < 3000:

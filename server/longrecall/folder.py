@@ -33,10 +33,7 @@ class DataFolder:
         try:
             self._lock.acquire()
         except Timeout:
-            raise SetupError(
-                f"{self.path} is in use by another longrecall process. "
-                "Call that server instead, stop it, or choose another folder with --data."
-            ) from None
+            raise self._in_use() from None
         try:
             self._address.unlink(missing_ok=True)
             yield
@@ -58,6 +55,10 @@ class DataFolder:
         except Timeout:
             return self._address.read_text()
 
+    def refuse_if_served(self) -> None:
+        if self.server_url():
+            raise self._in_use()
+
     def admin_key(self) -> str | None:
         return self._key.read_text().strip() if self._key.exists() else None
 
@@ -66,6 +67,12 @@ class DataFolder:
             self.create()
             _write_private(self._key, key := new_secret())
         return key
+
+    def _in_use(self) -> SetupError:
+        return SetupError(
+            f"The data folder {self.path} is in use by another longrecall process. "
+            "Call that server instead, stop it, or choose another folder with --data."
+        )
 
 
 def new_secret() -> str:

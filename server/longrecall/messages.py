@@ -93,6 +93,10 @@ class StoredMessage(Message):
     timestamp: Moment
     session: Id
 
+    def to_line(self) -> str:
+        """As an export has it."""
+        return self.model_dump_json(exclude_unset=True) + "\n"
+
 
 class Place(NamedTuple):
     """Where a message stands in its user's history. Places sort by timestamp, then arrival."""

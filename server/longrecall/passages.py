@@ -1,6 +1,7 @@
 """The unit that is indexed and recalled: a short message, or one piece of a long one."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -41,11 +42,18 @@ class Passage(NamedTuple):
     """float16, of unit length. None until it is embedded."""
 
 
+class Change(NamedTuple):
+    """What a commit to the log asks of the index."""
+
+    added: Sequence[Passage] = ()
+    removed: Sequence[int] = ()
+
+
 @dataclass(frozen=True)
 class Filter:
     """Which of a user's passages may be hits. Both ends of the period are included."""
 
-    roles: tuple[Role, ...]
+    roles: tuple[Role, ...] | None = None
     session: str | None = None
     since: int | None = None
     until: int | None = None
@@ -53,7 +61,7 @@ class Filter:
 
     def admits(self, passage: Passage) -> bool:
         return (
-            passage.role in self.roles
+            (self.roles is None or passage.role in self.roles)
             and (self.session is None or passage.session == self.session)
             and (self.since is None or passage.timestamp >= self.since)
             and (self.until is None or passage.timestamp <= self.until)

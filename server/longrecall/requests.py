@@ -1,23 +1,50 @@
-"""What a search or a recall may ask for."""
+"""What a caller may ask for."""
 
 from datetime import UTC, datetime
-from typing import Any, Literal, Self, TypedDict
+from typing import Annotated, Any, Literal, Self, TypedDict
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from longrecall import limits
-from longrecall.fields import Id, Metadata, Moment, Text, Zone
+from longrecall.fields import Duration, Id, Metadata, Moment, Text, Zone
+from longrecall.messages import Message
 
 Strategy = Literal["recall", "full", "window", "truncate", "summary", "hybrid"]
 Layout = Literal["chronological", "cache"]
 Scope = Literal["user", "session"]
 RecalledRole = Literal["user", "assistant", "tool"]
+PageSize = Annotated[int, Field(ge=1, le=limits.PAGE)]
 
 
-class Lookup(BaseModel):
-    """The fields that search and recall share."""
-
+class Request(BaseModel):
+    # A misspelt filter must not be passed over in silence.
     model_config = ConfigDict(extra="forbid", frozen=True)
+
+    def given(self) -> dict[str, Any]:
+        """The fields that the caller set, as keyword arguments."""
+        return {name: getattr(self, name) for name in self.model_fields_set}
+
+
+class AddRequest(Request):
+    messages: list[Message] = Field(min_length=1, max_length=limits.BATCH_MESSAGES)
+    replaces: Id | None = Field(
+        None, description="Supersedes that message and the later ones of its session."
+    )
+
+
+class SessionChange(Request):
+    ttl: Duration | None = Field(description='Such as "24h"; null keeps the session for good.')
+
+
+class KeyRequest(Request):
+    user: Id
+    read_only: bool = False
+    llm: bool = False
+    system: bool = False
+
+
+class Lookup(Request):
+    """The fields that search and recall share."""
 
     session: Id | None = Field(None, description="The conversation under way.")
     scope: Scope = Field("user", description="Look in all of the user's sessions, or in `session`.")

@@ -90,6 +90,10 @@ class NewKey(Key):
     secret: str = Field(description="Shown only now: the log keeps its hash.")
 
 
+class Keys(BaseModel):
+    keys: list[Key]
+
+
 class Status(BaseModel):
     pending: int = Field(description="Messages not yet embedded.")
     failed: int = Field(description="Messages that the model failed on; their words find them.")

@@ -9,12 +9,15 @@ from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator
 
 from longrecall.fields import Duration, checked
 
+DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+
 
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     data: Path = Field(default_factory=lambda: user_data_path("longrecall"))
-    model: str = "sentence-transformers/all-MiniLM-L6-v2"
+    model: str | None = None
+    """By default the one that the log was embedded with; for a new log, DEFAULT_MODEL."""
     runtime: Literal["auto", "onnx", "torch"] = "auto"
     session_ttl: Duration | None = None
 

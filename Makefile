@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# pip's default torch for Linux is a CUDA build of several GB. `make install TORCH=torch` takes it.
+TORCH ?= torch==2.13.0+cpu
+TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
+
+.PHONY: install serve demo test benchmark
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	@echo "Installing torch, as a CPU build if there is one for this machine"
+	@$(BIN)/pip install -q '$(TORCH)' 2>/dev/null \
+		|| $(BIN)/pip install -q --retries 1 --timeout 15 --index-url $(TORCH_INDEX) torch \
+		|| echo "No CPU build was found, so pip will take its default one"
+	$(BIN)/pip install -q -e '.[dev]'
+	touch $@
+
+serve: install
+	$(BIN)/longrecall serve $(ARGS)
+
+demo: install
+	$(BIN)/python examples/demo.py
+
+test: install
+	$(BIN)/ruff format --check .
+	$(BIN)/ruff check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest $(ARGS)
+
+benchmark: install
+	$(BIN)/python -m benchmarks $(ARGS)

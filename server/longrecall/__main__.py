@@ -1,0 +1,3 @@
+from longrecall.cli import main
+
+main()

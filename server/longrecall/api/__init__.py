@@ -1,0 +1,1 @@
+"""The HTTP API: routes over `Memory`, with no logic of their own."""

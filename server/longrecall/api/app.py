@@ -1,0 +1,47 @@
+"""Puts the routes together."""
+
+from typing import Any
+
+from fastapi import FastAPI
+
+from longrecall.api import finding, operating, storing
+from longrecall.api.gate import Gate
+from longrecall.api.metrics import Metrics
+from longrecall.api.problems import MEDIA_TYPE, Problem, answer_errors_as_problems
+from longrecall.api.service import Service
+from longrecall.memory.memory import VERSION
+
+_PROBLEM = {
+    "description": "A problem",
+    "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}},
+}
+
+
+class _App(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        """Keys are checked ahead of FastAPI's dependencies, so it has to be told of them."""
+        document = super().openapi()
+        document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        for path, operations in document["paths"].items():
+            for operation in operations.values():
+                operation["security"] = [{"key": []}] if path.startswith("/v1/") else []
+        return document
+
+
+def create_app(service: Service) -> FastAPI:
+    app = _App(
+        title="longrecall",
+        version=VERSION,
+        description="Long-term memory for assistants. `longrecall key` prints the key to use.",
+        responses={"4XX": _PROBLEM, "5XX": _PROBLEM},
+        redoc_url=None,
+        # A redirect would turn a DELETE with an empty last id into one of something larger.
+        redirect_slashes=False,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    app.state.service, app.state.metrics = service, Metrics()
+    for router in finding.router, storing.router, operating.router, operating.probes:
+        app.include_router(router)
+    answer_errors_as_problems(app)
+    app.add_middleware(Gate, metrics=app.state.metrics)
+    return app

@@ -1,0 +1,37 @@
+"""Routes that search and recall."""
+
+from typing import Annotated
+
+from fastapi import Request, Response
+
+from longrecall.api.access import guarded_router, needs
+from longrecall.api.parameters import UserId, example
+from longrecall.api.service import answer, service_of
+from longrecall.requests import RecallRequest, SearchRequest
+from longrecall.results import Hits, Recall
+
+router = guarded_router("Recall")
+
+
+@router.post("/users/{user}/recall", response_model=Recall, openapi_extra=needs("read"))
+async def recall(
+    request: Request,
+    user: UserId,
+    body: Annotated[RecallRequest, example(query="What should I not eat?", budget=1000)],
+) -> Response:
+    """A prompt that is ready to send: relevant past messages and recent turns, within a budget."""
+    service = service_of(request)
+    found = await service.read(service.memory.recall, user, **body.given())
+    request.state.counts = {"tokens": found.tokens, "budget": found.budget}
+    return answer(found)
+
+
+@router.post("/users/{user}/search", response_model=Hits, openapi_extra=needs("read"))
+async def search(
+    request: Request,
+    user: UserId,
+    body: Annotated[SearchRequest, example(query="allergies", top_k=5)],
+) -> Response:
+    """The best messages, best first, however weak the match."""
+    service = service_of(request)
+    return answer(Hits(hits=await service.read(service.memory.search, user, **body.given())))

@@ -1,0 +1,67 @@
+"""Routes for whoever runs the server: keys, status, health and metrics."""
+
+from contextlib import suppress
+from typing import Annotated
+
+from fastapi import APIRouter, Request, Response
+from prometheus_client import CONTENT_TYPE_LATEST
+
+from longrecall.api.access import guarded_router
+from longrecall.api.parameters import example
+from longrecall.api.service import answer, service_of
+from longrecall.errors import Unavailable
+from longrecall.fields import Id
+from longrecall.requests import KeyRequest
+from longrecall.results import Keys, NewKey, Status
+
+router = guarded_router("Operating")
+probes = APIRouter(tags=["Operating"])
+
+
+@router.get("/status", response_model=Status)
+async def status(request: Request) -> Response:
+    service = service_of(request)
+    return answer(await service.read(service.memory.status))
+
+
+@router.post("/keys", status_code=201, response_model=NewKey)
+async def create_key(
+    request: Request, body: Annotated[KeyRequest, example(user="ana", read_only=True)]
+) -> Response:
+    """A key that is good for one user only."""
+    service = service_of(request)
+    return answer(await service.write(service.memory.keys.create, **body.given()), 201)
+
+
+@router.get("/keys", response_model=Keys)
+async def list_keys(request: Request, user: Id | None = None) -> Response:
+    service = service_of(request)
+    return answer(Keys(keys=await service.read(service.memory.keys.list, user)))
+
+
+@router.delete("/keys/{key}", status_code=204)
+async def revoke_key(request: Request, key: Id) -> None:
+    service = service_of(request)
+    await service.write(service.memory.keys.revoke, key)
+
+
+@probes.get("/healthz")
+async def health() -> dict[str, str]:
+    """Answers while the process lives."""
+    return {"status": "alive"}
+
+
+@probes.get("/readyz")
+async def readiness(request: Request) -> dict[str, str]:
+    """200 once the model is warm and the stores answer."""
+    service = service_of(request)
+    await service.read(service.memory.check)
+    return {"status": "ready"}
+
+
+@probes.get("/metrics", response_class=Response)
+async def metrics(request: Request) -> Response:
+    service, found = service_of(request), None
+    with suppress(Unavailable):
+        found = await service.read(service.memory.status)
+    return Response(request.app.state.metrics.render(found), media_type=CONTENT_TYPE_LATEST)

@@ -1,0 +1,81 @@
+"""Runs the server: it listens at once, opens the memory meanwhile, and stops gracefully."""
+
+import gc
+import signal
+import socket
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+
+import uvicorn
+
+from longrecall.api.app import create_app
+from longrecall.api.service import Service
+from longrecall.errors import SetupError
+from longrecall.folder import DataFolder
+from longrecall.memory import Memory
+from longrecall.settings import Settings
+
+_GRACE_SECONDS = 20
+
+
+def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
+    """Returns after SIGINT or SIGTERM. `on_ready` is given the server's URL."""
+    folder, opening = DataFolder(settings.data), Future[Memory]()
+    folder.refuse_if_served()
+    listener = listen(settings.host, settings.port)
+    service = Service(opening)
+    server = server_for(service)
+
+    def open_memory() -> None:
+        try:
+            opening.set_result(Memory.open(settings))
+        except Exception as error:  # noqa: BLE001 (raised again in the main thread)
+            opening.set_exception(error)
+            server.should_exit = True
+            return
+        if service.admin_key:
+            folder.announce(url := url_of(listener))
+            # What is loaded by now lives for good, and would make every full collection slow.
+            gc.freeze()
+            on_ready(url)
+
+    # uvicorn raises a signal again once it has stopped, which must not end the process yet.
+    for number in signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, server.handle_exit)
+    threading.Thread(target=open_memory, name="Opening", daemon=True).start()
+    server.run([listener])
+    if opening.done():
+        opening.result().close()
+
+
+def server_for(service: Service) -> uvicorn.Server:
+    config = uvicorn.Config(
+        create_app(service),
+        ws="none",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        proxy_headers=False,
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=_GRACE_SECONDS,
+    )
+    return uvicorn.Server(config)
+
+
+def listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        raise SetupError(
+            f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --host or --port."
+        ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

@@ -1,0 +1,120 @@
+"""Routes that store, list, export and delete."""
+
+import itertools
+from collections.abc import AsyncIterator, Iterator
+from typing import Annotated
+
+from fastapi import Query, Request, Response
+from fastapi.responses import StreamingResponse
+
+from longrecall.api.access import guarded_router, needs, require_for_messages
+from longrecall.api.parameters import After, Limit, MessageId, SessionId, UserId, example
+from longrecall.api.service import answer, service_of
+from longrecall.messages import StoredMessage
+from longrecall.requests import AddRequest, SessionChange
+from longrecall.results import Added, Deleted, MessagePage, Session, SessionPage, UserPage
+
+router = guarded_router("Messages")
+
+_SESSION = "/users/{user}/sessions/{session}"
+_LINES = "application/x-ndjson"
+_EXAMPLE = [{"id": "m1", "role": "user", "content": "I'm allergic to peanuts."}]
+
+
+@router.post(
+    f"{_SESSION}/messages", status_code=201, response_model=Added, openapi_extra=needs("write")
+)
+async def add_messages(
+    request: Request,
+    user: UserId,
+    session: SessionId,
+    body: Annotated[AddRequest, example(messages=_EXAMPLE)],
+    wait: Annotated[bool, Query(description="Also wait for the embeddings.")] = False,
+) -> Response:
+    """Stores all the messages or none. They are durable, and found by their words, on return."""
+    require_for_messages(request, body.messages)
+    service = service_of(request)
+    lane = service.wait if wait else service.write
+    added = await lane(
+        service.memory.add, user, session, body.messages, replaces=body.replaces, wait=wait
+    )
+    request.state.counts = {"messages": len(added.ids), "duplicates": added.duplicates}
+    return answer(added, 201)
+
+
+@router.get(f"{_SESSION}/messages", response_model=MessagePage, openapi_extra=needs("read"))
+async def list_messages(
+    request: Request, user: UserId, session: SessionId, limit: Limit = 100, after: After = None
+) -> Response:
+    """By timestamp, then arrival. Superseded and interrupted messages are marked so."""
+    service = service_of(request)
+    page = await service.read(service.memory.messages, user, session, limit=limit, after=after)
+    return answer(page)
+
+
+@router.get("/users", response_model=UserPage)
+async def list_users(request: Request, limit: Limit = 100, after: After = None) -> Response:
+    service = service_of(request)
+    return answer(await service.read(service.memory.users, limit=limit, after=after))
+
+
+@router.get("/users/{user}/sessions", response_model=SessionPage, openapi_extra=needs("read"))
+async def list_sessions(
+    request: Request, user: UserId, limit: Limit = 100, after: After = None
+) -> Response:
+    service = service_of(request)
+    return answer(await service.read(service.memory.sessions, user, limit=limit, after=after))
+
+
+@router.get(
+    "/users/{user}/export",
+    response_class=StreamingResponse,
+    responses={200: {"content": {_LINES: {}}}},
+    openapi_extra=needs("read"),
+)
+async def export(request: Request, user: UserId) -> Response:
+    """JSON Lines: one message a line, with its `session`."""
+    service = service_of(request)
+    messages = await service.read(service.memory.export, user)
+
+    async def chunks() -> AsyncIterator[str]:
+        while chunk := await service.read(_next_lines, messages):
+            yield chunk
+
+    return StreamingResponse(chunks(), media_type=_LINES)
+
+
+@router.patch(_SESSION, response_model=Session, openapi_extra=needs("write"))
+async def set_ttl(
+    request: Request,
+    user: UserId,
+    session: SessionId,
+    body: Annotated[SessionChange, example(ttl="24h")],
+) -> Response:
+    """The session is erased once it has gone unused for this long."""
+    service = service_of(request)
+    return answer(await service.write(service.memory.set_ttl, user, session, body.ttl))
+
+
+@router.delete("/users/{user}/messages/{id}", response_model=Deleted, openapi_extra=needs("write"))
+async def forget_message(request: Request, user: UserId, id: MessageId) -> Response:
+    service = service_of(request)
+    return answer(Deleted(deleted=await service.write(service.memory.forget_message, user, id)))
+
+
+@router.delete(_SESSION, response_model=Deleted, openapi_extra=needs("write"))
+async def forget_session(request: Request, user: UserId, session: SessionId) -> Response:
+    service = service_of(request)
+    deleted = await service.write(service.memory.forget_session, user, session)
+    return answer(Deleted(deleted=deleted))
+
+
+@router.delete("/users/{user}", response_model=Deleted, openapi_extra=needs("write"))
+async def forget_user(request: Request, user: UserId) -> Response:
+    """Erases all that the user has, and revokes their keys."""
+    service = service_of(request)
+    return answer(Deleted(deleted=await service.write(service.memory.forget_user, user)))
+
+
+def _next_lines(messages: Iterator[StoredMessage]) -> str:
+    return "".join(message.to_line() for message in itertools.islice(messages, 50))

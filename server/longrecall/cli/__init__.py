@@ -1,0 +1,5 @@
+"""The `longrecall` command."""
+
+from longrecall.cli.main import main
+
+__all__ = ["main"]

@@ -1,0 +1,59 @@
+"""Connections and transactions. All that differs between databases is behind this class."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+
+from sqlalchemy import Connection, Engine, exc
+
+from longrecall.errors import Unavailable
+
+
+class Log(ABC):
+    @abstractmethod
+    def read(self) -> AbstractContextManager[Connection]:
+        """Each statement sees what is committed when it starts."""
+
+    @abstractmethod
+    def snapshot(self) -> AbstractContextManager[Connection]:
+        """All statements see the log as it was at the first."""
+
+    @abstractmethod
+    def write(self, user: str = "") -> AbstractContextManager[Connection]:
+        """A transaction, durable once it is left. One user's writes run one after the other."""
+
+    @abstractmethod
+    def claim(self, work: str) -> AbstractContextManager[bool]:
+        """True unless another replica is doing this work. A replica that dies lets go of it."""
+
+    @abstractmethod
+    def attach(self, *, alone: bool) -> None:
+        """Registers this process until it closes. Refused if it, or another, must be alone."""
+
+    @abstractmethod
+    def scrub(self) -> bool:
+        """Wipes what is left of deleted rows from the files. False if it must be tried again."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+@contextmanager
+def connected(engine: Engine) -> Iterator[Connection]:
+    try:
+        with engine.connect() as db:
+            yield db
+    except exc.OperationalError as error:
+        cause = str(error.orig).partition("\n")[0]
+        raise Unavailable(f"The log cannot be used: {cause}. Try again once it can.") from None
+    except exc.TimeoutError:
+        raise Unavailable("All connections to the log are busy. Try again shortly.") from None
+
+
+@contextmanager
+def transaction(engine: Engine, begin: str) -> Iterator[Connection]:
+    """The engines autocommit, so that a read costs no BEGIN. Without COMMIT it is rolled back."""
+    with connected(engine) as db:
+        db.exec_driver_sql(begin)
+        yield db
+        db.exec_driver_sql("COMMIT")

@@ -1,0 +1,67 @@
+"""The column types and the one expression that SQLite and PostgreSQL spell differently."""
+
+import json
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Dialect,
+    Integer,
+    LargeBinary,
+    Text,
+    TypeDecorator,
+    bindparam,
+)
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
+
+
+class _Utf8(TypeDecorator[str]):
+    impl = LargeBinary
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> bytes | None:
+        return None if value is None else value.encode()
+
+    def process_result_value(self, value: bytes | None, dialect: Dialect) -> str | None:
+        return None if value is None else value.decode()
+
+
+class _List(TypeDecorator[list[Any]]):
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: list[Any] | None, dialect: Dialect) -> Any:
+        return json.dumps(value) if dialect.name == "sqlite" else value
+
+
+# Only a column declared INTEGER can be SQLite's row id.
+Number = BigInteger().with_variant(Integer(), "sqlite")
+# Ids compare by their bytes, whatever the database's locale.
+Name = Text().with_variant(Text(collation="C"), "postgresql")
+# PostgreSQL's text cannot hold U+0000, and messages can.
+AnyText = Text().with_variant(_Utf8(), "postgresql")
+
+
+class _Among(FunctionElement[bool]):
+    inherit_cache = True
+
+
+def among(column: ColumnElement[Any], parameter: str) -> ColumnElement[bool]:
+    """`column IN list`, with the list as one parameter, so the statement is prepared once."""
+    return _Among(column, bindparam(parameter, type_=_List()))
+
+
+@compiles(_Among, "sqlite")
+def _among_on_sqlite(element: _Among, compiler: SQLCompiler, **options: Any) -> str:
+    column, values = (compiler.process(clause, **options) for clause in element.clauses)
+    return f"{column} IN (SELECT value FROM json_each({values}))"
+
+
+@compiles(_Among, "postgresql")
+def _among_on_postgres(element: _Among, compiler: SQLCompiler, **options: Any) -> str:
+    column, values = (compiler.process(clause, **options) for clause in element.clauses)
+    kind = "text" if isinstance(next(iter(element.clauses)).type, Text) else "bigint"
+    return f"{column} = ANY(CAST({values} AS {kind}[]))"

@@ -1,0 +1,114 @@
+"""Reads messages, and turns them into rows and back."""
+
+import json
+from collections.abc import Iterator, Sequence
+from datetime import timedelta, timezone
+from typing import Any
+
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Row,
+    Select,
+    and_,
+    bindparam,
+    not_,
+    select,
+    text,
+    tuple_,
+)
+
+from longrecall.fields import microseconds, moment_at, to_json
+from longrecall.log.dialects import Number, among
+from longrecall.log.schema import INSTRUCTING, messages
+from longrecall.messages import Entry, Message, Place, StoredMessage
+
+START, END = Place(-(2**62), 0), Place(2**62, 0)
+
+_MARKS = ("superseded", "interrupted")
+_IN_COLUMNS = {"id", "session", "timestamp", *_MARKS}
+_PAGE_BYTES = 16 * 1024 * 1024
+
+PLACE = tuple_(messages.c.timestamp, messages.c.arrival)
+CURRENT = and_(not_(messages.c.superseded), not_(messages.c.interrupted))
+
+_BOUND = tuple_(bindparam("timestamp", type_=Number), bindparam("arrival", type_=Number))
+_OWNED = select(messages).where(messages.c.owner == bindparam("owner"))
+_PAGE = _OWNED.where(messages.c.session == bindparam("session")).limit(bindparam("limit"))
+_FORWARD = _PAGE.where(PLACE > _BOUND).order_by(messages.c.timestamp, messages.c.arrival)
+_FORWARD_CURRENT = _FORWARD.where(CURRENT)
+_BACKWARD = _PAGE.where(PLACE < _BOUND, CURRENT).order_by(
+    messages.c.timestamp.desc(), messages.c.arrival.desc()
+)
+_BACKWARD_INSTRUCTING = _BACKWARD.where(text(INSTRUCTING))
+_BY_IDS = _OWNED.where(among(messages.c.id, "ids"))
+
+
+def in_session(owner: int, session: str) -> ColumnElement[bool]:
+    return and_(messages.c.owner == owner, messages.c.session == session)
+
+
+def body_of(message: Message) -> bytes:
+    return to_json(message.model_dump(exclude_unset=True, exclude=_IN_COLUMNS))
+
+
+def time_of(message: Message, stamp: int) -> dict[str, int | None]:
+    """The columns for the message's own timestamp or, without one, for the server's stamp."""
+    if message.timestamp is None:
+        return {"timestamp": stamp, "utc_offset": None}
+    offset = message.timestamp.utcoffset() or timedelta()
+    return {"timestamp": microseconds(message.timestamp), "utc_offset": int(offset.total_seconds())}
+
+
+def entry_of(row: Row[Any]) -> Entry:
+    moment = moment_at(row.timestamp).astimezone(timezone(timedelta(seconds=row.utc_offset or 0)))
+    fields = json.loads(row.body) | {"id": row.id, "session": row.session, "timestamp": moment}
+    marks = {mark: True for mark in _MARKS if getattr(row, mark)}
+    return Entry(Place(row.timestamp, row.arrival), StoredMessage.model_validate(fields | marks))
+
+
+def rows_by_id(db: Connection, owner: int, ids: Sequence[str]) -> dict[str, Row[Any]]:
+    return {row.id: row for row in db.execute(_BY_IDS, {"owner": owner, "ids": list(ids)})}
+
+
+def by_arrival(db: Connection, after: int, limit: int) -> list[tuple[int, Entry]]:
+    """Every user's messages, each with its owner."""
+    query = select(messages).where(messages.c.arrival > after).order_by(messages.c.arrival)
+    return [(row.owner, entry_of(row)) for row in db.execute(query.limit(limit))]
+
+
+def after(
+    db: Connection, owner: int, session: str, place: Place, limit: int, *, marked: bool = False
+) -> list[Entry]:
+    """The next messages, fewer than `limit` if they are very large; none only at the end.
+
+    `marked` includes those that are superseded or interrupted.
+    """
+    return _page(db, _FORWARD if marked else _FORWARD_CURRENT, owner, session, place, limit)
+
+
+def newest_first(
+    db: Connection, owner: int, session: str, before: Place = END, *, expected: int = 8
+) -> Iterator[Entry]:
+    """The current messages, read in growing pages as they are asked for."""
+    while page := _page(db, _BACKWARD, owner, session, before, expected):
+        yield from page
+        before, expected = page[-1].place, min(expected * 2, 512)
+
+
+def newest_instruction(db: Connection, owner: int, session: str) -> Entry | None:
+    """The newest current system or developer message."""
+    return next(iter(_page(db, _BACKWARD_INSTRUCTING, owner, session, END, 1)), None)
+
+
+def _page(
+    db: Connection, query: Select[Any], owner: int, session: str, bound: Place, limit: int
+) -> list[Entry]:
+    entries, size = [], 0
+    values = {"owner": owner, "session": session, "limit": limit} | bound._asdict()
+    with db.execute(query, values) as rows:
+        for row in rows:
+            entries.append(entry_of(row))
+            if (size := size + len(row.body)) > _PAGE_BYTES:
+                break
+    return entries

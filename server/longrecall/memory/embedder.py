@@ -1,0 +1,109 @@
+"""Embeds the backlog in the background, a few passages of one user at a time."""
+
+import itertools
+import logging
+import threading
+from collections.abc import Sequence
+
+from longrecall.errors import Unavailable
+from longrecall.log import Log, backlog, passages, users
+from longrecall.log.backlog import Lane
+from longrecall.memory.indexer import Indexer
+from longrecall.memory.pace import Pace, Worker, without_text
+from longrecall.passages import Change, Passage, as_embedded
+from longrecall_embeddings import Encoder
+
+logger = logging.getLogger(__name__)
+
+_PASSAGES_A_TURN = 32
+
+
+class Embedder:
+    def __init__(self, log: Log, indexer: Indexer, encoder: Encoder, pace: Pace) -> None:
+        self._log = log
+        self._indexer = indexer
+        self._encoder = encoder
+        self._pace = pace
+        self._lanes = itertools.cycle([Lane.LIVE, Lane.BULK])
+        self._last_served = dict.fromkeys(Lane, 0)
+        self._progress = threading.Condition()
+        self._stopped = False
+        self._worker = Worker("Embedding", self._step, rest=1.0)
+        self.wake = self._worker.wake
+
+    def start(self) -> None:
+        with self._log.read() as db:
+            failed = backlog.count_failed(db)
+        if failed:
+            with self._log.write() as db:
+                backlog.retry_failed(db)
+        self._worker.start()
+
+    def stop(self) -> None:
+        self._stopped = True
+        self._worker.stop()
+
+    def wait_for(self, arrivals: Sequence[int]) -> None:
+        """Until the model has been through these messages."""
+        with self._progress:
+            while self._any_waiting(arrivals):
+                if self._stopped:
+                    raise Unavailable(
+                        "The messages are stored, and are embedded after the restart."
+                    )
+                # Another replica's progress is not announced.
+                self._progress.wait(0.25)
+
+    def _any_waiting(self, arrivals: Sequence[int]) -> bool:
+        with self._log.read() as db:
+            return backlog.any_waiting(db, arrivals)
+
+    def _step(self) -> bool:
+        """The lanes take turns, and in each the users do, so that nobody's load starves another."""
+        return any(self._serve(next(self._lanes)) for _ in range(2))
+
+    def _serve(self, lane: Lane) -> bool:
+        tried: set[int] = set()
+        while True:
+            with self._log.read() as db:
+                number = backlog.next_owner(db, lane, self._last_served[lane])
+            if number is None or number in tried:
+                return False
+            tried.add(number)
+            self._last_served[lane] = number
+            with self._log.claim(f"embed/{number}/{lane}") as claimed:
+                if claimed:
+                    self._take_turn(number, lane)
+                    return True
+
+    def _take_turn(self, number: int, lane: Lane) -> None:
+        size = self._encoder.batch_size
+        limit = max(_PASSAGES_A_TURN, size)
+        with self._log.read() as db:
+            owner = users.numbered(db, number)
+            todo = passages.unembedded(db, backlog.newest(db, number, lane, limit), limit)
+        if owner is None:
+            return
+        done = [p for at in range(0, len(todo), size) for p in self._embed(todo[at : at + size])]
+        with self._indexer.lock(owner.id):
+            with self._log.write(owner.id) as db:
+                owner = users.numbered(db, number)
+                saved = backlog.save(db, number, [p for p in done if p.vector is not None])
+                backlog.set_aside(db, [p.arrival for p in done if p.vector is None])
+            if owner and saved:
+                self._indexer.publish(owner, Change(saved))
+        with self._progress:
+            self._progress.notify_all()
+
+    def _embed(self, batch: Sequence[Passage]) -> list[Passage]:
+        """The passages with their vectors. One that the model fails on is left without."""
+        self._pace.give_way()
+        try:
+            vectors = self._encoder.encode_passages([as_embedded(p.name, p.text) for p in batch])
+        except Exception as error:  # noqa: BLE001 (the runtimes' errors have no common class)
+            if len(batch) > 1:
+                return [done for passage in batch for done in self._embed([passage])]
+            logger.warning("The model failed on passage %d: %s", batch[0].id, without_text(error))
+            return list(batch)
+        halves = vectors.astype("<f2")
+        return [p._replace(vector=v.tobytes()) for p, v in zip(batch, halves, strict=True)]

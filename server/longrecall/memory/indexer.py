@@ -1,0 +1,127 @@
+"""Keeps the index in step with the log.
+
+A commit is passed on to the index at once. If that fails, or another replica made the commit, or
+the index was lost, the user's revision in the log is not the one noted here, and the next search
+repairs their part of the index before it answers.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from longrecall.errors import Unavailable
+from longrecall.index import Index, Search, Tally
+from longrecall.log import Log, passages, users
+from longrecall.log.users import Owner
+from longrecall.passages import Change, Filter
+
+logger = logging.getLogger(__name__)
+
+_LOCKS = 256
+_REFILL_PAGE = 1000
+_TRUST_SECONDS = 60
+_OUTAGE_SECONDS = 2
+
+
+class Indexer:
+    def __init__(self, log: Log, index: Index) -> None:
+        self._log = log
+        self._index = index
+        self._locks = [threading.RLock() for _ in range(_LOCKS)]
+        self._revisions: dict[int, int] = {}
+        self._trust_ends = 0.0
+        self._outage_ends = 0.0
+
+    def lock(self, user: str) -> threading.RLock:
+        """Held from before a commit until it is published, so changes arrive in their order."""
+        return self._locks[hash(user) % _LOCKS]
+
+    def publish(self, owner: Owner, change: Change) -> None:
+        """Follows the commit that raised `owner.revision` by one. It is safe even if this fails."""
+        if time.monotonic() < self._outage_ends:
+            return
+        with suppress(Unavailable), self._watched():
+            self._index.remove(owner.id, change.removed)
+            self._index.add(owner.id, change.added)
+            if self._revisions.get(owner.number) == owner.revision:
+                self._revisions[owner.number] = owner.revision + 1
+
+    def search(self, owner: Owner, searches: Sequence[Search]) -> list[list[int]]:
+        """Never from an index that lacks an acknowledged message: it is repaired first."""
+        if time.monotonic() > self._trust_ends:
+            self._revisions, self._trust_ends = {}, time.monotonic() + _TRUST_SECONDS
+        with self._watched():
+            while True:
+                trusted = self._revisions
+                self._catch_up(owner, trusted)
+                found = self._index.search(owner.id, searches)
+                if _looks_emptied(owner, searches, found):
+                    self.repair(owner.id)
+                    found = self._index.search(owner.id, searches)
+                # Otherwise the index failed meanwhile, and may have been emptied under this search.
+                if trusted is self._revisions:
+                    return found
+
+    def purge(self, erased: Collection[str], pause: Callable[[], None]) -> None:
+        """Leaves nothing in the index of what these users have deleted."""
+        with self._watched():
+            for user in erased:
+                with self.lock(user):
+                    self._index.remove(user, self._differences(user)[0])
+            self._index.purge(erased, pause)
+
+    def check(self) -> None:
+        with self._watched():
+            self._index.check()
+
+    def _catch_up(self, owner: Owner, trusted: dict[int, int]) -> None:
+        if trusted.get(owner.number, -1) >= owner.revision:
+            return
+        with self.lock(owner.id):
+            with self._log.read() as db:
+                latest = users.numbered(db, owner.number)
+            if latest and trusted.get(owner.number) != latest.revision:
+                if self._index.tally(owner.id) != Tally(latest.passages, latest.embedded):
+                    self.repair(owner.id)
+                trusted[owner.number] = latest.revision
+
+    def repair(self, user: str) -> None:
+        with self.lock(user):
+            surplus, missing = self._differences(user)
+            self._index.remove(user, surplus)
+            for start in range(0, len(missing), _REFILL_PAGE):
+                with self._log.read() as db:
+                    page = passages.with_ids(db, missing[start : start + _REFILL_PAGE])
+                self._index.add(user, page)
+
+    def _differences(self, user: str) -> tuple[list[int], list[int]]:
+        """The points that the index should not have, and the passages that it should."""
+        # The index is read first, so that whatever it has and the log lacks is really deleted.
+        held = self._index.inventory(user)
+        with self._log.read() as db:
+            owner = users.find(db, user)
+            due = passages.inventory(db, owner.number) if owner else {}
+        surplus = [id for id, embedded in held.items() if embedded > due.get(id, -1)]
+        return surplus, [id for id, embedded in due.items() if held.get(id) != embedded]
+
+    @contextmanager
+    def _watched(self) -> Iterator[None]:
+        try:
+            yield
+        except Unavailable as error:
+            if time.monotonic() > self._outage_ends:
+                logger.warning("%s", error)
+            # Writes do not wait for an index that has just failed.
+            self._revisions, self._outage_ends = {}, time.monotonic() + _OUTAGE_SECONDS
+            raise
+
+
+def _looks_emptied(owner: Owner, searches: Sequence[Search], found: list[list[int]]) -> bool:
+    """An unfiltered search by meaning fills its limit, unless a server has lost points."""
+    return any(
+        len(ids) < min(search.limit, owner.embedded)
+        for search, ids in zip(searches, found, strict=True)
+        if search.filter == Filter() and not isinstance(search.by, dict)
+    )

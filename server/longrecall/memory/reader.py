@@ -1,0 +1,77 @@
+"""Lists and exports what is stored, in pages that later writes cannot shift."""
+
+import base64
+from collections.abc import Iterator, Sequence
+
+from longrecall.errors import InvalidInput
+from longrecall.fields import Id, checked
+from longrecall.log import Log, messages, sessions, users
+from longrecall.messages import Place, StoredMessage
+from longrecall.results import MessagePage, Session, SessionPage, User, UserPage
+
+_EXPORT_PAGE = 200
+_BAD_CURSOR = 'after: this is no cursor. Pass the "next" of the page before.'
+
+
+class Reader:
+    def __init__(self, log: Log) -> None:
+        self._log = log
+
+    def users(self, limit: int, after: str | None) -> UserPage:
+        with self._log.read() as db:
+            found = users.listed(db, _opened(after), limit + 1)
+        return UserPage(users=found[:limit], next=_next_id(found, limit))
+
+    def sessions(self, owner: int, limit: int, after: str | None) -> SessionPage:
+        with self._log.read() as db:
+            found = sessions.listed(db, owner, _opened(after), limit + 1)
+        return SessionPage(sessions=found[:limit], next=_next_id(found, limit))
+
+    def messages(self, owner: int, session: str, limit: int, after: str | None) -> MessagePage:
+        with self._log.read() as db:
+            page = messages.after(db, owner, session, _place(after), limit, marked=True)
+            more = page and messages.after(db, owner, session, page[-1].place, 1, marked=True)
+        cursor = _cursor("{} {}".format(*page[-1].place)) if more else None
+        return MessagePage(messages=[entry.message for entry in page], next=cursor)
+
+    def export(self, owner: int) -> Iterator[StoredMessage]:
+        with self._log.read() as db:
+            names = sessions.oldest_first(db, owner)
+        for session in names:
+            place = messages.START
+            while True:
+                # A read that stayed open would keep erased text in SQLite's write-ahead file.
+                with self._log.read() as db:
+                    page = messages.after(db, owner, session, place, _EXPORT_PAGE, marked=True)
+                if not page:
+                    break
+                yield from (entry.message for entry in page)
+                place = page[-1].place
+
+
+def _cursor(text: str) -> str:
+    """Safe in a URL as it is, whatever the id that it holds."""
+    return base64.b16encode(text.encode()).decode()
+
+
+def _next_id(found: Sequence[User | Session], limit: int) -> str | None:
+    return _cursor(found[limit - 1].id) if len(found) > limit else None
+
+
+def _opened(cursor: str | None) -> str:
+    try:
+        return checked(Id, base64.b16decode(cursor).decode()) if cursor else ""
+    except (ValueError, InvalidInput):
+        raise InvalidInput(_BAD_CURSOR) from None
+
+
+def _place(cursor: str | None) -> Place:
+    if not cursor:
+        return messages.START
+    try:
+        timestamp, arrival = map(int, _opened(cursor).split())
+    except ValueError:
+        raise InvalidInput(_BAD_CURSOR) from None
+    if not (abs(timestamp) < 2**63 and 0 <= arrival < 2**63):
+        raise InvalidInput(_BAD_CURSOR)
+    return Place(timestamp, arrival)

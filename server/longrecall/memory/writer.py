@@ -1,0 +1,93 @@
+"""The way of a message in: cut into passages, committed to the log, published to the index."""
+
+import uuid
+from collections.abc import Collection, Sequence
+
+from longrecall import limits
+from longrecall.errors import Conflict, InvalidInput, Overloaded
+from longrecall.fields import microseconds, now
+from longrecall.log import Log, appending, messages, users
+from longrecall.log.appending import Incoming
+from longrecall.log.users import Owner
+from longrecall.memory.embedder import Embedder
+from longrecall.memory.indexer import Indexer
+from longrecall.memory.pace import Pace
+from longrecall.messages import INSTRUCTING_ROLES, Message
+from longrecall.passages import Draft, as_embedded
+from longrecall.ranking import traits_of
+from longrecall.results import Added
+from longrecall.words import weigh
+from longrecall_embeddings import Encoder, split
+
+_DRAFTS_A_STRETCH = 8
+
+
+class Writer:
+    def __init__(
+        self, log: Log, indexer: Indexer, embedder: Embedder, encoder: Encoder, pace: Pace
+    ) -> None:
+        self._log = log
+        self._indexer = indexer
+        self._embedder = embedder
+        self._encoder = encoder
+        self._pace = pace
+
+    def add(
+        self,
+        owner: Owner,
+        session: str,
+        batch: Sequence[Message],
+        *,
+        replaces: str | None = None,
+        wait: bool = False,
+        rests_on: Collection[str] = (),
+    ) -> Added:
+        """Stores nothing, with a Conflict, if a message of `rests_on` has been deleted."""
+        if owner.pending >= limits.BACKLOG_MESSAGES:
+            raise Overloaded(
+                f"{owner.pending:,} of this user's messages are waiting to be embedded. "
+                "Nothing was stored; try again later."
+            )
+        incoming = [self._prepare(number, message) for number, message in enumerate(batch)]
+        with self._indexer.lock(owner.id):
+            with self._log.write(owner.id) as db:
+                owner = users.find_or_create(db, owner.id)
+                if rests_on and set(rests_on) - set(
+                    messages.rows_by_id(db, owner.number, list(rests_on))
+                ):
+                    raise Conflict("A message that this one rests on was deleted meanwhile.")
+                appended = appending.append(db, owner, session, incoming, replaces, now())
+            if appended.duplicates < len(batch):
+                self._indexer.publish(owner, appended.change)
+        self._embedder.wake()
+        if wait:
+            self._embedder.wait_for(appended.arrivals)
+        return Added(ids=[each.id for each in incoming], duplicates=appended.duplicates)
+
+    def drafts_of(self, message: Message) -> list[Draft]:
+        """The passages by which a message can be recalled."""
+        if message.role in INSTRUCTING_ROLES or not message.current:
+            return []
+        said = microseconds(message.timestamp) if message.timestamp else now()
+        text, drafts = message.text, []
+        for piece in split(
+            text, lambda piece: self._encoder.fits(as_embedded(message.name, piece))
+        ):
+            drafts.append(Draft(piece, True, weigh(piece), traits_of(piece, said)))
+            if len(drafts) % _DRAFTS_A_STRETCH == 0:
+                self._pace.give_way()
+        if len(drafts) == 1 and len(text) <= 2 * len(drafts[0].text) + 16:
+            # A short message comes back whole, with the white space around it.
+            traits = drafts[0].traits if text == drafts[0].text else traits_of(text, said)
+            return [Draft(text, False, drafts[0].words, traits)]
+        return drafts
+
+    def _prepare(self, number: int, message: Message) -> Incoming:
+        if (number + 1) % _DRAFTS_A_STRETCH == 0:
+            self._pace.give_way()
+        try:
+            body = messages.body_of(message)
+        except ValueError as error:
+            raise InvalidInput(f"messages.{number}: {error}. Nothing was stored.") from None
+        id = message.id or uuid.uuid4().hex
+        return Incoming(id, message, body, message.gist, self.drafts_of(message))
