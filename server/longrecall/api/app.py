@@ -4,7 +4,7 @@ from typing import Any
 
 from fastapi import FastAPI
 
-from longrecall.api import finding, operating, storing
+from longrecall.api import chatting, finding, importing, operating, page, storing
 from longrecall.api.gate import Gate
 from longrecall.api.metrics import Metrics
 from longrecall.api.problems import MEDIA_TYPE, Problem, answer_errors_as_problems
@@ -40,8 +40,9 @@ def create_app(service: Service) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.service, app.state.metrics = service, Metrics()
-    for router in finding.router, storing.router, operating.router, operating.probes:
-        app.include_router(router)
+    for routes in finding, storing, chatting, importing, operating, page:
+        app.include_router(routes.router)
+    app.include_router(operating.probes)
     answer_errors_as_problems(app)
     app.add_middleware(Gate, metrics=app.state.metrics)
     return app

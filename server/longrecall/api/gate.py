@@ -17,7 +17,7 @@ from longrecall.memory.pace import without_text
 logger = logging.getLogger("longrecall.requests")
 
 _REQUEST_ID = re.compile(rb"[\w.-]{1,64}")
-_TOO_LARGE = f"The body is over {limits.BODY_BYTES // 2**20} MiB. Send smaller batches."
+_UPLOAD = re.compile(r"/v1/users/[^/]+/import")
 _PROBES = ("/healthz", "/readyz", "/metrics")
 
 
@@ -42,11 +42,11 @@ class Gate:
 
         try:
             _check_path(scope["raw_path"])
-            if int(headers.get(b"content-length", 0)) > limits.BODY_BYTES:
-                raise TooLarge(_TOO_LARGE)
+            limit = limits.UPLOAD_BYTES if _UPLOAD.fullmatch(scope["path"]) else limits.BODY_BYTES
+            _check_size(int(headers.get(b"content-length", 0)), limit)
             # Every body is JSON, whatever curl calls it. No cookie is accepted, so that is safe.
             scope["headers"] = list((headers | {b"content-type": b"application/json"}).items())
-            await self._app(scope, _limited(receive), send_with_id)
+            await self._app(scope, _limited(receive, limit), send_with_id)
         except Exception as error:  # noqa: BLE001 (uvicorn would log the error's text)
             if not isinstance(error, LongrecallError):
                 logger.error("request=%s failed: %s", id, without_text(error))
@@ -79,14 +79,18 @@ def _check_path(raw: bytes) -> None:
         raise InvalidInput("An id cannot hold a control character.")
 
 
-def _limited(receive: Receive) -> Receive:
+def _check_size(size: int, limit: int) -> None:
+    if size > limit:
+        raise TooLarge(f"The body is over {limit // 2**20:,} MiB. Send it in smaller parts.")
+
+
+def _limited(receive: Receive, limit: int) -> Receive:
     size = 0
 
     async def receive_within_limit() -> Message:
         nonlocal size
         message = await receive()
-        if (size := size + len(message.get("body", b""))) > limits.BODY_BYTES:
-            raise TooLarge(_TOO_LARGE)
+        _check_size(size := size + len(message.get("body", b"")), limit)
         return message
 
     return receive_within_limit

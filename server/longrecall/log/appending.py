@@ -144,7 +144,7 @@ def _supersede(
     tail = and_(messages.in_session(owner.number, session), since <= messages.PLACE)
     mark = table.update().where(tail, ~table.c.superseded, table.c.id.not_in(kept))
     rows = db.execute(mark.values(superseded=True).returning(table.c.arrival, table.c.interrupted))
-    interrupted = dict(rows.all())
+    interrupted: dict[int, bool] = dict(rows.all())
     current = len(interrupted) - sum(interrupted.values())
     sessions.grow(db, owner.number, session, messages=0, current=-current)
     rewrite_history(db, owner, session, since)
