@@ -26,9 +26,15 @@ class Settings(BaseModel):
     api_key: SecretStr | None = None
 
     database_url: SecretStr | None = None
+    database_connections: int = Field(16, ge=1)
+    """The most that one process opens to PostgreSQL, besides one that holds its locks."""
     qdrant_url: str | None = None
     qdrant_api_key: SecretStr | None = None
-    qdrant_collection: str = "longrecall"
+    qdrant_collection: str = Field("longrecall", pattern=r"^[A-Za-z0-9][\w.-]{0,127}$")
+    qdrant_shards: int | None = Field(None, ge=1)
+    """Of a new collection. By default Qdrant makes one for each node."""
+    qdrant_copies: int = Field(1, ge=1)
+    """On how many nodes a new collection keeps each shard."""
 
     llm_url: str | None = None
     llm_api_key: SecretStr | None = None
