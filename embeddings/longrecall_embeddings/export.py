@@ -7,18 +7,36 @@ import dataclasses
 import json
 import sys
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from longrecall_embeddings.encoder import Encoder, ModelError
+from longrecall_embeddings.encoder import Encoder, ModelError, Vectors
 from longrecall_embeddings.loading import CARD, GRAPH, TOKENIZER
 from longrecall_embeddings.onnx_runtime import OnnxRuntime
+from longrecall_embeddings.quantizing import quantize
 from longrecall_embeddings.torch_runtime import TorchRuntime, describe, load_model, tokenizer_of
 
-_PROBES = ["Yes.", "Où est la gare? 我下周三去成都。", "Invoice QX-7731 was paid on Friday. " * 80]
-_LEAST_AGREEMENT = 0.9995
+_SAMPLES = [
+    "Yes.",
+    "Où est la gare? 我下周三去成都。",
+    "Invoice QX-7731 was paid on Friday, so the order ships tomorrow.",
+    "What did you recommend for my sister's birthday last week?",
+    "I have been learning the cello since March, and I practise scales every morning.",
+    "def main(): return load(path)['items'][0]  # handle errors",
+]
+_CHECKS = [
+    "Thanks!",
+    "Which train goes to the airport?",
+    "My daughter is allergic to peanuts, so we read every label.",
+    "The build fails with error E0432 after the upgrade to 2.4.1.",
+    "Wir sind im Mai nach Hamburg gezogen. У меня новая работа.",
+    "The tomatoes need water twice a week. " * 80,
+]
+# A copy's error, as a share of the usual distance between unrelated texts.
+_MOST_ERROR, _MOST_QUANTIZED_ERROR = 0.0005, 0.02
 
 
 class _WholeModel(torch.nn.Module):  # type: ignore[misc]
@@ -36,27 +54,47 @@ class _WholeModel(torch.nn.Module):  # type: ignore[misc]
 def export(name: str, folder: Path) -> None:
     model = load_model(name, device="cpu", model_kwargs={"attn_implementation": "eager"}).float()
     card, tokenizer = describe(name, model), tokenizer_of(model)
+    original = Encoder(card, tokenizer, TorchRuntime(model)).encode_passages(_CHECKS)
+    samples = [tokenizer.encode(text).ids for text in _SAMPLES]
+
+    def error_of(graph: Path) -> float:
+        copy = Encoder(card, tokenizer, OnnxRuntime(graph, tokenizer))
+        return _error(original, copy.encode_passages(_CHECKS))
+
+    _trace(model, samples[1], folder / GRAPH)
+    if (error := error_of(folder / GRAPH)) > _MOST_ERROR:
+        raise ModelError(
+            f"The ONNX copy of {name} differs from the original by {error:.2%}. "
+            "Serve it with `--runtime torch`."
+        )
+    quantized = folder / "quantized.onnx"
+    # A model that cannot be quantized, or not well, is served as it is.
+    with suppress(Exception):
+        quantize(folder / GRAPH, quantized, samples)
+        if error_of(quantized) <= _MOST_QUANTIZED_ERROR:
+            quantized.replace(folder / GRAPH)
+    quantized.unlink(missing_ok=True)
+    tokenizer.save(str(folder / TOKENIZER))
+    (folder / CARD).write_text(json.dumps(dataclasses.asdict(card), indent=2))
+
+
+def _trace(model: Any, sample: list[int], graph: Path) -> None:
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
             _WholeModel(model).eval(),
-            (torch.tensor([tokenizer.encode(_PROBES[1]).ids]),),
-            str(folder / GRAPH),
+            (torch.tensor([sample]),),
+            str(graph),
             input_names=["input_ids"],
             output_names=["vector"],
             dynamic_axes={"input_ids": {1: "tokens"}},
             opset_version=17,
             dynamo=False,
         )
-    original = Encoder(card, tokenizer, TorchRuntime(model)).encode_passages(_PROBES)
-    converted = Encoder(card, tokenizer, OnnxRuntime(folder / GRAPH, tokenizer))
-    agreement = (original * converted.encode_passages(_PROBES)).sum(axis=1).min()
-    if agreement < _LEAST_AGREEMENT:
-        raise ModelError(
-            f"The ONNX copy of {name} differs from the original (cosine {agreement:.4f}). "
-            "Serve it with `--runtime torch`."
-        )
-    tokenizer.save(str(folder / TOKENIZER))
-    (folder / CARD).write_text(json.dumps(dataclasses.asdict(card), indent=2))
+
+
+def _error(original: Vectors, copy: Vectors) -> float:
+    """Models differ widely in how far apart they put texts, so a bare cosine would not do."""
+    return float((1 - (original * copy).sum(axis=1).mean()) / (1 - (original @ original.T).mean()))
 
 
 if __name__ == "__main__":

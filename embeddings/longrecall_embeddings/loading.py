@@ -18,7 +18,7 @@ from longrecall_embeddings.encoder import Encoder, ModelCard, ModelError
 from longrecall_embeddings.onnx_runtime import OnnxRuntime
 
 CARD, GRAPH, TOKENIZER = "card.json", "model.onnx", "tokenizer.json"
-_EXPORT_FORMAT = 1
+_EXPORT_FORMAT = 2
 
 logger = logging.getLogger(__name__)
 

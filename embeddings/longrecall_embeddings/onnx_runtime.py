@@ -19,7 +19,8 @@ class OnnxRuntime:
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
-        options.add_session_config_entry("session.force_spinning_stop", "1")
+        # Texts are short, so cores do more for several texts at once than together on one.
+        options.intra_op_num_threads = 1
         self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
         self._tokenizer = tokenizer
 

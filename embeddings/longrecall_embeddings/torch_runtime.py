@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import threading
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -30,9 +31,12 @@ class TorchRuntime:
     def __init__(self, model: SentenceTransformer) -> None:
         self.batch_size = 1 if model.device.type == "cpu" else 128
         self._model = model
+        # Its tokenizer is not safe in threads, and one call already uses the whole device.
+        self._running = threading.Lock()
 
     def __call__(self, texts: Sequence[str]) -> Vectors:
-        vectors = self._model.encode(list(texts), prompt="", show_progress_bar=False)
+        with self._running:
+            vectors = self._model.encode(list(texts), prompt="", show_progress_bar=False)
         return np.asarray(vectors, dtype=np.float32)
 
 

@@ -2,8 +2,10 @@
 
 import itertools
 import logging
+import os
 import threading
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 from longrecall.errors import Unavailable
 from longrecall.log import Log, backlog, passages, users
@@ -15,7 +17,8 @@ from longrecall_embeddings import Encoder
 
 logger = logging.getLogger(__name__)
 
-_PASSAGES_A_TURN = 32
+_THREADS = min(os.cpu_count() or 1, 8)
+_PASSAGES_A_TURN = 16 * _THREADS
 
 
 class Embedder:
@@ -28,6 +31,7 @@ class Embedder:
         self._last_served = dict.fromkeys(Lane, 0)
         self._progress = threading.Condition()
         self._stopped = False
+        self._threads = ThreadPoolExecutor(_THREADS, "Embedding")
         self._worker = Worker("Embedding", self._step, rest=1.0)
         self.wake = self._worker.wake
 
@@ -42,6 +46,7 @@ class Embedder:
     def stop(self) -> None:
         self._stopped = True
         self._worker.stop()
+        self._threads.shutdown()
 
     def wait_for(self, arrivals: Sequence[int]) -> None:
         """Until the model has been through these messages."""
@@ -77,14 +82,13 @@ class Embedder:
                     return True
 
     def _take_turn(self, number: int, lane: Lane) -> None:
-        size = self._encoder.batch_size
-        limit = max(_PASSAGES_A_TURN, size)
+        limit = max(_PASSAGES_A_TURN, self._encoder.batch_size)
         with self._log.read() as db:
             owner = users.numbered(db, number)
             todo = passages.unembedded(db, backlog.newest(db, number, lane, limit), limit)
         if owner is None:
             return
-        done = [p for at in range(0, len(todo), size) for p in self._embed(todo[at : at + size])]
+        done = self._embed_on_all_cores(todo)
         with self._indexer.lock(owner.id):
             with self._log.write(owner.id) as db:
                 owner = users.numbered(db, number)
@@ -94,6 +98,20 @@ class Embedder:
                 self._indexer.publish(owner, Change(saved))
         with self._progress:
             self._progress.notify_all()
+
+    def _embed_on_all_cores(self, todo: Sequence[Passage]) -> list[Passage]:
+        # Longest first, so that the threads finish together.
+        todo, size = sorted(todo, key=lambda p: -len(p.text)), self._encoder.batch_size
+        batches = iter([todo[start : start + size] for start in range(0, len(todo), size)])
+
+        def drain(thread: int) -> list[Passage]:
+            done: list[Passage] = []
+            # The second thread leaves its core to callers while there are any.
+            while (thread != 1 or self._pace.quiet) and (batch := next(batches, None)):
+                done += self._embed(batch)
+            return done
+
+        return [passage for done in self._threads.map(drain, range(_THREADS)) for passage in done]
 
     def _embed(self, batch: Sequence[Passage]) -> list[Passage]:
         """The passages with their vectors. One that the model fails on is left without."""

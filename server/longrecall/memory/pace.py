@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from longrecall.errors import LongrecallError
 logger = logging.getLogger(__name__)
 
 _LONGEST_WAIT = 0.03
+_QUIET_SECONDS = 0.2
 _REST_AFTER_FAILURE = 2.0
 
 
@@ -18,6 +20,15 @@ class Pace:
     def __init__(self) -> None:
         self._urgent = 0
         self._changed = threading.Condition()
+        self._quiet_from = 0.0
+
+    @property
+    def quiet(self) -> bool:
+        """Whether nobody has called lately, so that every core may go to the backlog."""
+        return not self._urgent and time.monotonic() > self._quiet_from
+
+    def note_call(self) -> None:
+        self._quiet_from = time.monotonic() + _QUIET_SECONDS
 
     @contextmanager
     def urgent(self) -> Iterator[None]:
@@ -26,6 +37,7 @@ class Pace:
         try:
             yield
         finally:
+            self.note_call()
             with self._changed:
                 self._urgent -= 1
                 self._changed.notify_all()

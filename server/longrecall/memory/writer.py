@@ -48,6 +48,8 @@ class Writer:
                 f"{owner.pending:,} of this user's messages are waiting to be embedded. "
                 "Nothing was stored; try again later."
             )
+        if not wait:
+            self._pace.note_call()
         incoming = [self._prepare(number, message) for number, message in enumerate(batch)]
         with self._indexer.lock(owner.id):
             with self._log.write(owner.id) as db:
