@@ -18,7 +18,7 @@ import Stemmer
 WORD = np.dtype([("word", "<u4"), ("weight", "<f2")])
 """A word's hash, and BM25's weight for how often it stands in the passage."""
 
-_K1, _B, _USUAL_LENGTH = 1.2, 0.4, 25
+_K1, _B, _USUAL_LENGTH = 1.2, 0.6, 25
 
 _DATA = Path(__file__).parent / "data"
 
@@ -83,10 +83,8 @@ def hashed(words: Iterable[str]) -> list[int]:
 def spell(text: str) -> tuple[list[str], list[str]]:
     """The stems and identifiers of a text, before they are hashed."""
     grams: list[str] = []
-    if text.isascii():
-        text = text.lower()
-    else:
-        text = _fold(text)
+    text = fold(text)
+    if not text.isascii():
         grams = [gram for run in _UNSPACED.findall(text) for gram in _grams(run)]
         text = _UNSPACED.sub(" ", text)
     words, identifiers = [], []
@@ -104,8 +102,10 @@ def spell(text: str) -> tuple[list[str], list[str]]:
     return stems + grams, identifiers
 
 
-def _fold(text: str) -> str:
+def fold(text: str) -> str:
     """Without case or accents. Russian keeps its й, by which its stemmer knows endings."""
+    if text.isascii():
+        return text.lower()
     apart = unicodedata.normalize("NFKD", text).casefold().replace("и\u0306", "й")
     return unicodedata.normalize("NFC", _ACCENTS.sub("", apart)).translate(_LOOKALIKES)
 

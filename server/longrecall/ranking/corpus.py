@@ -5,6 +5,10 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 
+# Among three passages, a word that stands in two is not yet a common one.
+_IMAGINED_PASSAGES = 30
+
+
 class Corpus(NamedTuple):
     passages: int
     frequencies: dict[int, int]
@@ -17,3 +21,9 @@ class Corpus(NamedTuple):
             for word in words
             if (found := self.frequencies.get(word))
         }
+
+    def rarity(self, word: int) -> float:
+        """Its IDF as a share of the highest, so that a short history weighs like a long one."""
+        passages = self.passages + _IMAGINED_PASSAGES
+        found = min(max(self.frequencies.get(word, 0), 1), passages)
+        return math.log((passages + 1) / (found + 0.5)) / math.log((passages + 1) / 1.5)

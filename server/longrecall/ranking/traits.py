@@ -1,7 +1,132 @@
 """What the ranker wants to know of a passage, worked out once, when it is written."""
 
+import re
+import struct
+from enum import IntEnum
+from zlib import crc32
+
+import numpy as np
+
+from longrecall.fields import moment_at
+from longrecall.ranking.dates import Viewpoint, mentions
 from longrecall.tokens import count_tokens
+
+TRAITS = np.dtype(
+    [
+        ("tokens", "<u4"),  # On a line of the recalled block.
+        ("form", "<u4"),
+        ("sense", "<u4"),  # A hash of the small words that can turn a sentence round.
+        ("first_day", "<i4"),  # Of the first date that it mentions, as ordinals; else 0.
+        ("last_day", "<i4"),
+    ]
+)
+_RECORD = struct.Struct("<IIIii")
+
+
+class Form(IntEnum):
+    """Bits of a passage's `form`."""
+
+    ASKS = 1
+    ENDS_ASKING = 2
+    FIRST_PERSON = 4
+    LASTING = 8
+    """A preference or a standing instruction."""
+    DATE = 16
+    NUMBER = 32
+    MONEY = 64
+    NAME = 128
+    FORMATTED = 256
+    LEANS = 512
+    """An answer that means little without what it answers."""
+    CHANGES = 1024
+    CORRECTS = 2048
+
+
+def _set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+PLEASANTRIES = _set(
+    "thanks thank thx ty cheers ok okay k alright cool great good nice perfect awesome wow lol haha "
+    "hi hello hey bye goodbye welcome morning night very much so a lot you that s all got it sounds "
+    "see later many appreciate appreciated helps helpful how are there oh hmm "
+    "danke hallo merci bonjour gracias hola спасибо привет 谢谢 你好 ありがとう 감사합니다"
+)
+_BY_WORD = {
+    Form.FIRST_PERSON: _set("i my me we our"),
+    Form.LASTING: _set("always never prefer favorite favourite allergic hate"),
+    Form.NUMBER: _set("two three four five six seven eight nine ten twelve dozen twice hundred"),
+    Form.MONEY: _set("cost costs paid price priced spent dollars euros pounds bucks eur usd"),
+    Form.CHANGES: _set(
+        "now nowadays anymore longer instead new changed switched moved relocated quit left sold "
+        "stopped replaced rescheduled postponed pushed cancelled canceled updated upgraded "
+        "increased raised lowered reduced jetzt теперь ahora maintenant"
+    ),
+    Form.CORRECTS: _set(
+        "correction actually meant mistake mistaken wrong scratch misspoke oops typo update "
+        "korrektur поправка"
+    ),
+}
+_SENSE = _set(
+    "not no nor t on off up down before after over under more few he she they we you i his her "
+    "was were will from to"
+)
+_PAST = _set("did was were had went got said told took made came saw last ago since")
+_WORD = re.compile(r"\w+")
+_BY_PATTERN = {
+    Form.ASKS: re.compile("[?？]"),
+    Form.NUMBER: re.compile(r"\d"),
+    Form.MONEY: re.compile("[$€£¥₹₽]"),
+    Form.NAME: re.compile(" (?<=[a-z] )[A-Z][a-z]"),
+    Form.FORMATTED: re.compile(r"\*\*|##"),
+}
+_PICKS = re.compile(
+    r"^\W*(?:yes|yeah|yep|no|nope|sure|both|neither)\b"
+    r"|\b(?:(?:first|second|third|fourth|fifth|last|middle|that|this|other) (?:one|option|idea)"
+    r"|the (?:first|second|third|fourth|fifth|last|latter|former)\b(?! \w)"
+    r"|(?:option|number) \w\b|go(?:ing)? (?:with|for)|i'll take|let's do)"
+)
+_FEW_WORDS, _SHORT_WORDS = 5, 20
 
 
 def traits_of(text: str, timestamp: int) -> bytes:
-    return count_tokens(f" {text}\n").to_bytes(4, "little")
+    """One record of TRAITS."""
+    lowered = text.lower().replace("’", "'")
+    words = _WORD.findall(lowered)
+    distinct = set(words)
+    form = 0
+    for bit, pattern in _BY_PATTERN.items():
+        if pattern.search(text):
+            form |= bit
+    for bit, signs in _BY_WORD.items():
+        if not signs.isdisjoint(distinct):
+            form |= bit
+    if text.rstrip().endswith(("?", "？")):
+        form |= Form.ENDS_ASKING
+    if _leans(lowered, words) and not form & Form.ASKS:
+        form |= Form.LEANS
+    days = 0, 0
+    view = Viewpoint(moment_at(timestamp).date(), looks_back(words))
+    if mention := next(mentions(lowered, view), None):
+        form |= Form.DATE
+        days = mention.days[0].toordinal(), mention.days[1].toordinal()
+    sense = crc32(" ".join(sorted(distinct & _SENSE)).encode())
+    return _RECORD.pack(line_tokens(text), form, sense, *days)
+
+
+def line_tokens(text: str) -> int:
+    """What a text costs between its speaker and the next line of the recalled block."""
+    return count_tokens(f" {text}\n")
+
+
+def looks_back(words: list[str]) -> bool:
+    """Whether lower-case English words are in the past tense, by a rough test."""
+    return not _PAST.isdisjoint(words) or any(word[3:].endswith("ed") for word in words)
+
+
+def _leans(lowered: str, words: list[str]) -> bool:
+    if len(words) > _SHORT_WORDS or PLEASANTRIES.issuperset(words):
+        return False
+    # A sentence of Chinese is one word to the pattern.
+    brief = len(words) <= _FEW_WORDS and len(lowered.encode()) <= 6 * _FEW_WORDS
+    return brief or bool(_PICKS.search(lowered))
