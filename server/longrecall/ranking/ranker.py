@@ -63,7 +63,7 @@ def measure(pool: Pool) -> Column:
 
 class Ranking:
     def __init__(self, pool: Pool, weights: Weights = WEIGHTS) -> None:
-        self._pool, self._weights = pool, weights
+        self.pool, self._weights = pool, weights
         self._shares = _weighted(measure(pool), weights.signals)
         scores = self._shares.sum(axis=0)
 
@@ -89,23 +89,23 @@ class Ranking:
     @cached_property
     def confidence(self) -> float:
         """How likely it is that the relevant passages bear on the query."""
-        answered = self._echoes & self._pool.after(self._eligible & ~self._pool.by_user)
-        return confidence(self._pool, self._eligible | answered, self._weights.confidence)
+        answered = self._echoes & self.pool.after(self._eligible & ~self.pool.by_user)
+        return confidence(self.pool, self._eligible | answered, self._weights.confidence)
 
     def best(self, top_k: int, explain: bool) -> list[Hit]:
         """The best passage of each of the best messages."""
         firsts: dict[int, int] = {}
-        for index in _best_first(self._scores, self._pool.admitted).tolist():
+        for index in _best_first(self._scores, self.pool.admitted).tolist():
             if len(firsts) == top_k:
                 break
-            firsts.setdefault(self._pool.passages[index].arrival, index)
+            firsts.setdefault(self.pool.passages[index].arrival, index)
         return [self._find(index, explain).hit() for index in firsts.values()]
 
     def relevant(self, explain: bool) -> Iterator[Find]:
         """The passages above the floor: the best, then the rest by their worth for each token."""
         if self.confidence < _LEAST_CONFIDENCE or not self._eligible.any():
             return
-        pool, scores = self._pool, self._scores
+        pool, scores = self.pool, self._scores
         chances = np.exp(np.where(self._eligible, scores - scores[self._eligible].max(), -np.inf))
         chances *= self.confidence**_CAUTION / chances.sum()
         worth = scores - _THRIFT * np.log(pool.traits["tokens"] + 6)
@@ -123,7 +123,7 @@ class Ranking:
             yield find
 
     def _find(self, index: int, explain: bool) -> Find:
-        pool, shares = self._pool, None
+        pool, shares = self.pool, None
         if explain:
             parts = dict(zip(SIGNALS, self._shares, strict=True)) | self._adjustments
             shares = {name: float(part[index]) for name, part in parts.items() if part[index]}

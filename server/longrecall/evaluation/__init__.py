@@ -1,0 +1,1 @@
+"""Scores recall on histories with labelled questions, beside two simpler kinds of memory."""

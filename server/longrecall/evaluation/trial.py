@@ -1,0 +1,131 @@
+"""Stores histories in a throwaway memory, and puts their questions to it and to the baselines."""
+
+import itertools
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import NamedTuple, Self
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from longrecall import limits
+from longrecall.context.block import pack
+from longrecall.evaluation.caching import CachingEncoder
+from longrecall.evaluation.histories import History, Question, Said
+from longrecall.log import passages
+from longrecall.memory import Memory
+from longrecall.memory.stores import open_stores
+from longrecall.ranking import Find, line_tokens
+from longrecall.results import Hit
+from longrecall.settings import Settings
+
+METHODS = "longrecall", "vector top-k", "sliding window"
+TOP_K = 10
+MESSAGE_TOKENS = 7
+"""What a prompt spends around the block, which is a message of its own."""
+
+_LEAST_EXCERPT_CHARACTERS = 200
+
+
+class Score(NamedTuple):
+    """The share of one question's evidence that one method brought back."""
+
+    method: str
+    category: str
+    in_top: float
+    in_budgets: list[float]
+    tokens: list[int]
+
+
+class Trial:
+    def __init__(self, memory: Memory, encoder: CachingEncoder) -> None:
+        self.memory, self.encoder = memory, encoder
+        self._numbers = itertools.count()
+
+    @classmethod
+    @contextmanager
+    def open(cls, model: str | None, cache: Path | None) -> Iterator[Self]:
+        with tempfile.TemporaryDirectory(prefix="longrecall-") as folder:
+            # Not Settings.load: the variables may point at stores that are in real use.
+            settings = Settings(data=Path(folder), model=model)
+            with open_stores(settings) as stores:
+                encoder = CachingEncoder(stores.encoder, cache)
+                with Memory(settings, replace(stores, encoder=encoder)) as memory:
+                    yield cls(memory, encoder)
+
+    def store(self, messages: Sequence[Said]) -> str:
+        """Returns the new user whose history they are."""
+        user = str(next(self._numbers))
+        for session, run in itertools.groupby(messages, key=lambda message: message.session):
+            said = [message.model_dump(exclude={"session"}, exclude_unset=True) for message in run]
+            for at in range(0, len(said), limits.BATCH_MESSAGES):
+                self.memory.add(user, session, said[at : at + limits.BATCH_MESSAGES], wait=True)
+        self.encoder.save()
+        return user
+
+    def score(self, history: History, budgets: Sequence[int]) -> Iterator[Score]:
+        user = self.store(history.messages)
+        finds = self._oldest_first(user)
+        vectors = np.frombuffer(b"".join(find.passage.vector or b"" for find in finds), "<f2")
+        vectors = vectors.astype(np.float32).reshape(len(finds), self.encoder.card.dimension)
+        for question in history.questions:
+            text, now = question.question, asked_at(question, history)
+            hits = self.memory.search(user, text, now=now, top_k=TOP_K)
+            recalls = [
+                self.memory.recall(user, text, now=now, budget=budget, recall_budget=budget)
+                for budget in budgets
+            ]
+            yield Score(
+                METHODS[0],
+                question.category,
+                share_found(question, (hit.id for hit in hits)),
+                [share_shown(question, recall.recalled) for recall in recalls],
+                [recall.tokens for recall in recalls],
+            )
+            closest = np.argsort(-(vectors @ self.encoder.encode_query(text)))
+            yield _baseline(METHODS[1], question, [finds[i] for i in closest], budgets, now)
+            yield _baseline(METHODS[2], question, finds[::-1], budgets, now)
+
+    def _oldest_first(self, user: str) -> list[Find]:
+        with self.memory.log.read() as db:
+            embedded = passages.inventory(db, self.memory.owner(user).number)
+            stored = passages.with_ids(db, [id for id, has in embedded.items() if has])
+        stored.sort(key=lambda passage: (passage.timestamp, passage.arrival, passage.position))
+        return [Find(each, 0.0, line_tokens(each.text)) for each in stored if each.role != "tool"]
+
+
+def asked_at(question: Question, history: History) -> datetime:
+    return question.asked_at or history.messages[-1].timestamp or datetime.now(UTC)
+
+
+def share_found(question: Question, ids: Iterable[str]) -> float:
+    evidence = set(question.evidence)
+    return len(evidence.intersection(ids)) / len(evidence)
+
+
+def share_shown(question: Question, hits: Iterable[Hit]) -> float:
+    """A scrap of a message does not count."""
+    whole = (hit for hit in hits if not hit.excerpt or len(hit.text) >= _LEAST_EXCERPT_CHARACTERS)
+    return share_found(question, (hit.id for hit in whole))
+
+
+def _baseline(
+    method: str, question: Question, finds: list[Find], budgets: Sequence[int], now: datetime
+) -> Score:
+    """`finds` in their order, under the same frame as a recall."""
+    messages = list(dict.fromkeys(find.passage.message for find in finds))
+    blocks = [
+        pack(finds, budget=budget - MESSAGE_TOKENS, top_k=None, now=now, zone=ZoneInfo("UTC"))
+        for budget in budgets
+    ]
+    return Score(
+        method,
+        question.category,
+        share_found(question, messages[:TOP_K]),
+        [share_shown(question, block.hits) for block in blocks],
+        [block.tokens + MESSAGE_TOKENS for block in blocks],
+    )
