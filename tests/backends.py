@@ -16,7 +16,7 @@ from sqlalchemy import make_url
 
 from longrecall.settings import Settings
 
-__all__ = ["any_database", "database_url", "postgres", "pytest_configure", "settings"]
+__all__ = ["any_database", "database_url", "postgres", "pytest_configure", "settings", "stand_in"]
 
 DATABASE_URL = os.getenv("LONGRECALL_TEST_DATABASE_URL")
 QDRANT_URL = os.getenv("LONGRECALL_TEST_QDRANT_URL")
@@ -62,6 +62,15 @@ def database_url(postgres):
     url = make_url(DATABASE_URL).update_query_dict({"options": f"-csearch_path={name}"})
     yield url.render_as_string(hide_password=False)
     postgres.execute(f"DROP SCHEMA {name} CASCADE")
+
+
+@pytest.fixture
+def stand_in():
+    """A stand-in for a Qdrant server, at `.url`, that can be stopped, started and emptied."""
+    from tests.qdrant_stand_in import StandIn
+
+    with StandIn() as running:
+        yield running
 
 
 @contextmanager

@@ -49,6 +49,7 @@ class Settings(BaseModel):
     @classmethod
     def load(cls, **given: Any) -> Self:
         """What is given and not None, else the variable, else the default."""
-        variables = {name: os.getenv(f"LONGRECALL_{name.upper()}") for name in cls.model_fields}
-        values = {name: value for name, value in variables.items() if value}
+        variables = {name: os.getenv(f"LONGRECALL_{name.upper()}", "") for name in cls.model_fields}
+        # A secret that was read from a file often ends in a line break.
+        values = {name: value.strip() for name, value in variables.items() if value.strip()}
         return checked(cls, values | {name: v for name, v in given.items() if v is not None})

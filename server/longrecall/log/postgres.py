@@ -4,6 +4,7 @@ They agree through advisory locks, which the server lets go of when a connection
 """
 
 import secrets
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
@@ -39,6 +40,7 @@ _SESSION = """
     SET tcp_keepalives_count = 4;
 """
 _WAIT_SECONDS = 10
+_ATTACH_PAUSES = (0, 0.05, 0.2, 0.5)
 _READ_ONLY = "25006"
 
 # Advisory locks belong to a database, which may hold a log in each of its schemas.
@@ -104,11 +106,12 @@ class PostgresLog(Log):
     def attach(self, *, alone: bool) -> None:
         self._terms = secrets.token_hex() if alone else self._shared_terms
         self.close()
-        try:
-            with self.read():
-                pass
-        except _InUse:
-            raise SetupError(_IN_USE) from None
+        # The connections of a process that has just ended take a moment to go.
+        for pause in _ATTACH_PAUSES:
+            time.sleep(pause)
+            with suppress(_InUse), self.read():
+                return
+        raise SetupError(_IN_USE)
 
     def scrub(self) -> bool:
         """PostgreSQL's files are its own: deleted rows stay until it reuses their space."""
@@ -169,7 +172,7 @@ def _translate(context: ExceptionContext) -> Unavailable | None:
     """A lost connection is not always an OperationalError, nor is a primary that was demoted."""
     error = context.original_exception
     if getattr(error, "sqlstate", None) == _READ_ONLY:
-        context.is_disconnect = True  # type: ignore[misc]
+        context.is_disconnect = True
     if context.is_disconnect and isinstance(error, Exception):
         return Unavailable("The connection to the database was lost. Try again shortly.")
     return None

@@ -1,4 +1,4 @@
-"""Work on a memory as a whole: another model, a backup, a move to another database."""
+"""Work on a memory as a whole: another model, a new index, a backup."""
 
 import itertools
 import time

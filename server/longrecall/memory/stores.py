@@ -10,6 +10,7 @@ from longrecall.errors import SetupError
 from longrecall.folder import DataFolder
 from longrecall.index import Binding, Index, open_index
 from longrecall.log import Log, facts, open_log, passages, sessions
+from longrecall.memory.moving import refuse_second_log
 from longrecall.settings import DEFAULT_MODEL, Settings
 from longrecall.tokens import encoding
 from longrecall_embeddings import Encoder, ModelCard, ModelError, load_encoder
@@ -25,18 +26,27 @@ class Stores:
 @contextmanager
 def open_stores(settings: Settings, *, reindexing: bool = False) -> Iterator[Stores]:
     """`reindexing` accepts another model, and starts from an empty index."""
-    with DataFolder(settings.data).held(), closing(open_log(settings)) as log:
-        log.attach(alone=reindexing or not settings.qdrant_url)
-        with log.read() as db:
-            encoder = _warm_encoder(settings, facts.get(db, "model"))
-        with log.write() as db:
-            _bind_model(db, encoder.card, reindexing)
+    with DataFolder(settings.data).held():
+        refuse_second_log(settings)
+        with closing(open_log(settings)) as log:
+            # Replicas share their index and their admin key. Without either, a process is alone.
+            log.attach(alone=reindexing or not (settings.qdrant_url and settings.api_key))
+            with log.read() as db:
+                model, identity = facts.get(db, "model"), str(facts.get(db, "identity"))
+            encoder = _warm_encoder(settings, model)
+            card = encoder.card
             if not reindexing:
-                sessions.set_default_ttl(db, settings.session_ttl)
-            identity = str(facts.get(db, "identity"))
-        binding = Binding(identity, encoder.card.fingerprint, encoder.card.dimension)
-        with closing(open_index(settings, binding, afresh=reindexing)) as index:
-            yield Stores(log, index, encoder)
+                with log.write() as db:
+                    _keep_model(db, card)
+            binding = Binding(identity, card.fingerprint, card.dimension)
+            with closing(open_index(settings, binding, afresh=reindexing)) as index:
+                # Only now, so that a start which the index refuses has changed nothing.
+                with log.write() as db:
+                    if reindexing:
+                        _change_model(db, card)
+                    else:
+                        sessions.set_default_ttl(db, settings.session_ttl)
+                yield Stores(log, index, encoder)
 
 
 def _warm_encoder(settings: Settings, embedded_with: str | None) -> Encoder:
@@ -49,20 +59,28 @@ def _warm_encoder(settings: Settings, embedded_with: str | None) -> Encoder:
     return encoder
 
 
-def _bind_model(db: Connection, card: ModelCard, reindexing: bool) -> None:
-    name, fingerprint = facts.get(db, "model"), facts.get(db, "fingerprint")
-    if fingerprint not in (None, card.fingerprint):
-        if not reindexing:
-            other = card.name if card.name != name else "the weights that it has now"
-            raise SetupError(
-                f"This memory was embedded with {name}, not {other}. Start without --model to "
-                f"keep it, or run `longrecall reindex --model {card.name}`."
-            )
+def _keep_model(db: Connection, card: ModelCard) -> None:
+    name = facts.get(db, "model")
+    if facts.get(db, "fingerprint") not in (None, card.fingerprint):
+        other = card.name if card.name != name else "the weights that it has now"
+        raise SetupError(
+            f"This memory was embedded with {name}, not {other}. Start without --model to "
+            f"keep it, or run `longrecall reindex --model {card.name}`."
+        )
+    if facts.get(db, "recutting_after") is not None:
+        raise SetupError(f"The change to {name} is unfinished. Run `longrecall reindex` to go on.")
+    if name != card.name:
+        _record_model(db, card)
+
+
+def _change_model(db: Connection, card: ModelCard) -> None:
+    if facts.get(db, "fingerprint") not in (None, card.fingerprint):
         # Passages are cut to fit a model's window, so they go with the vectors.
         passages.remove_all(db)
         facts.put(db, "recutting_after", 0)
-    elif facts.get(db, "recutting_after") is not None and not reindexing:
-        raise SetupError(f"The change to {name} is unfinished. Run `longrecall reindex` to go on.")
-    if (name, fingerprint) != (card.name, card.fingerprint):
-        facts.put(db, "model", card.name)
-        facts.put(db, "fingerprint", card.fingerprint)
+    _record_model(db, card)
+
+
+def _record_model(db: Connection, card: ModelCard) -> None:
+    facts.put(db, "model", card.name)
+    facts.put(db, "fingerprint", card.fingerprint)

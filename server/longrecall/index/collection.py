@@ -1,0 +1,98 @@
+"""The collection on a Qdrant server: its layout, and whose it is."""
+
+from typing import Any
+
+from qdrant_client import QdrantClient, models
+from qdrant_client.http.exceptions import UnexpectedResponse
+
+from longrecall.errors import SetupError
+from longrecall.index.protocol import KEYWORD_FIELDS, MEANING, WORDS, Binding
+from longrecall.settings import Settings
+
+# Qdrant keeps a client and a server compatible across one minor version.
+OLDEST_SERVER = (1, 20)
+
+_MARK = "longrecall"
+# Most users are idle at any moment, so their points are read from the disk when they are needed.
+_COLD = models.Memory.COLD
+_KEYWORD = models.KeywordIndexType.KEYWORD
+_PAYLOAD_INDEXES: dict[str, Any] = {
+    "user": models.KeywordIndexParams(type=_KEYWORD, is_tenant=True),
+    **dict.fromkeys(KEYWORD_FIELDS, models.KeywordIndexParams(type=_KEYWORD, memory=_COLD)),
+    "timestamp": models.IntegerIndexParams(
+        type=models.IntegerIndexType.INTEGER, lookup=False, range=True, memory=_COLD
+    ),
+}
+
+
+def prepare(client: QdrantClient, settings: Settings, binding: Binding) -> None:
+    """Makes what is missing. Other replicas may be doing the same, or have died half way."""
+    name = settings.qdrant_collection
+    _check_version(client)
+    if not client.collection_exists(name):
+        try:
+            _create(client, settings, binding)
+        except UnexpectedResponse:
+            if not client.collection_exists(name):
+                raise
+    found = client.get_collection(name)
+    bound = _binding_of(name, found)
+    if bound.log != binding.log:
+        raise SetupError(
+            f"The Qdrant collection {name!r} belongs to another log. Set "
+            "LONGRECALL_QDRANT_COLLECTION to a new name or, if that log is no longer in use, "
+            "run `longrecall reindex` to take the collection over."
+        )
+    if bound != binding:
+        raise SetupError(
+            f"The Qdrant collection {name!r} holds the vectors of another model. "
+            "Run `longrecall reindex`."
+        )
+    for field, index in _PAYLOAD_INDEXES.items():
+        if field not in found.payload_schema:
+            client.create_payload_index(name, field, index, wait=True)
+
+
+def drop(client: QdrantClient, name: str) -> None:
+    _check_version(client)
+    if client.collection_exists(name):
+        _binding_of(name, client.get_collection(name))
+        client.delete_collection(name)
+
+
+def _check_version(client: QdrantClient) -> None:
+    version = client.info().version
+    if tuple(map(int, version.split(".")[:2])) < OLDEST_SERVER:
+        oldest = ".".join(map(str, OLDEST_SERVER))
+        raise SetupError(f"The Qdrant server has version {version}. Upgrade to {oldest} or later.")
+
+
+def _binding_of(name: str, found: models.CollectionInfo) -> Binding:
+    if mark := (found.config.metadata or {}).get(_MARK):
+        return Binding(**mark)
+    raise SetupError(
+        f"The Qdrant collection {name!r} was not made by longrecall, and is left as it is. "
+        "Set LONGRECALL_QDRANT_COLLECTION to a new name."
+    )
+
+
+def _create(client: QdrantClient, settings: Settings, binding: Binding) -> None:
+    meaning = models.VectorParams(
+        size=binding.dimension,
+        distance=models.Distance.DOT,
+        datatype=models.Datatype.FLOAT16,
+        memory=_COLD,
+    )
+    words = models.SparseVectorParams(index=models.SparseIndexParams(memory=_COLD))
+    client.create_collection(
+        settings.qdrant_collection,
+        vectors_config={MEANING: meaning},
+        sparse_vectors_config={WORDS: words},
+        # One user's passages are few enough for exact search, so no graph is built.
+        hnsw_config=models.HnswConfigDiff(m=0, payload_m=0),
+        shard_number=settings.qdrant_shards,
+        replication_factor=settings.qdrant_copies,
+        # Half of the copies, so that with two or more a node may be lost.
+        write_consistency_factor=(settings.qdrant_copies + 1) // 2,
+        metadata={_MARK: binding._asdict()},
+    )
