@@ -1,0 +1,44 @@
+# What compose.yaml and cluster.yaml share. It is not meant to be started by itself.
+services:
+  longrecall:
+    build:
+      context: ..
+      dockerfile: deploy/Dockerfile
+      args:
+        MODEL: ${LONGRECALL_MODEL:-sentence-transformers/all-MiniLM-L6-v2}
+    environment:
+      LONGRECALL_API_KEY: ${LONGRECALL_API_KEY:?set it in deploy/.env, as docs/deploy.md shows}
+      LONGRECALL_QDRANT_URL: http://qdrant:6333
+      LONGRECALL_QDRANT_API_KEY: ${LONGRECALL_QDRANT_API_KEY:?set it in deploy/.env, as docs/deploy.md shows}
+      LONGRECALL_SESSION_TTL: ${LONGRECALL_SESSION_TTL:-}
+      LONGRECALL_LLM_URL: ${LONGRECALL_LLM_URL:-}
+      LONGRECALL_LLM_API_KEY: ${LONGRECALL_LLM_API_KEY:-}
+      LONGRECALL_LLM_MODEL: ${LONGRECALL_LLM_MODEL:-}
+      LONGRECALL_SUMMARY_MODEL: ${LONGRECALL_SUMMARY_MODEL:-}
+    networks: [default, stores]
+    cap_drop: [ALL]
+    security_opt: ["no-new-privileges:true"]
+    # Calls under way get 20 seconds, and then pending erasures are finished.
+    stop_grace_period: 1m
+    restart: unless-stopped
+
+  qdrant:
+    # The minor version of qdrant-client in pyproject.toml.
+    image: qdrant/qdrant:v1.21.0
+    environment:
+      QDRANT__SERVICE__API_KEY: ${LONGRECALL_QDRANT_API_KEY:?set it in deploy/.env, as docs/deploy.md shows}
+      QDRANT__TELEMETRY_DISABLED: "true"
+    networks:
+      stores:
+        # In a cluster this one name stands for every node that is running.
+        aliases: [qdrant]
+    healthcheck:
+      # The image has no curl.
+      test:
+        - CMD
+        - bash
+        - -c
+        - exec 3<>/dev/tcp/127.0.0.1/6333 && printf 'GET /readyz HTTP/1.0\r\n\r\n' >&3 && read -r _ code _ <&3 && [[ $$code == 200 ]]
+      interval: 5s
+      start_period: 2m
+    restart: unless-stopped
