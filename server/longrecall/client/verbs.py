@@ -1,0 +1,153 @@
+"""Each request, described once. Arguments are checked here as `Memory` checks them."""
+
+import uuid
+from collections.abc import Callable, Sequence
+from datetime import timedelta
+from typing import Any, Unpack
+
+from longrecall import requests, results
+from longrecall.client.calls import Call, Caller, Mode, Verb, json_of, path
+from longrecall.fields import checked
+from longrecall.messages import Message, StoredMessage
+
+_USER = "/users/{user}"
+_SESSION = "/users/{user}/sessions/{session}"
+
+
+class Keyring(Caller[Mode]):
+    def __init__(self, client: Caller[Mode]) -> None:
+        self._client = client
+
+    def _send(self, call: Call[Any]) -> Any:
+        return self._client._send(call)
+
+    @Verb
+    def create(
+        self, user: str, *, read_only: bool = False, llm: bool = False, system: bool = False
+    ) -> Call[results.NewKey]:
+        """A key that is good for one user only."""
+        body = _body(requests.KeyRequest, user=user, read_only=read_only, llm=llm, system=system)
+        return Call("POST", "/v1/keys", results.NewKey.model_validate_json, body, repeatable=False)
+
+    @Verb
+    def revoke(self, id: str) -> Call[None]:
+        return Call("DELETE", path("/keys/{key}", key=id), lambda _: None, repeatable=False)
+
+    @Verb
+    def list(self, user: str | None = None) -> Call[list[results.Key]]:
+        return Call("GET", "/v1/keys", _keys, query={"user": user})
+
+
+class Verbs(Caller[Mode]):
+    @property
+    def keys(self) -> Keyring[Mode]:
+        return Keyring(self)
+
+    @Verb
+    def add(
+        self,
+        user: str,
+        session: str,
+        messages: Sequence[Message | dict[str, Any]],
+        *,
+        replaces: str | None = None,
+        wait: bool = False,
+    ) -> Call[results.Added]:
+        """Stores all the messages or none. `wait` also waits for their embeddings."""
+        request = checked(requests.AddRequest, {"messages": messages, "replaces": replaces})
+        body = json_of({"messages": list(map(_with_id, request.messages)), "replaces": replaces})
+        target = path(f"{_SESSION}/messages", user=user, session=session)
+        read = results.Added.model_validate_json
+        return Call("POST", target, read, body, {"wait": wait or None}, patient=wait)
+
+    @Verb
+    def search(
+        self, user: str, query: str, **options: Unpack[requests.SearchOptions]
+    ) -> Call[list[results.Hit]]:
+        """The best `top_k` messages, best first."""
+        body = _body(requests.SearchRequest, query=query, **options)
+        return Call("POST", path(f"{_USER}/search", user=user), _hits, body)
+
+    @Verb
+    def recall(
+        self, user: str, query: str | None = None, **options: Unpack[requests.RecallOptions]
+    ) -> Call[results.Recall]:
+        """A prompt that is ready to send, within the budget."""
+        body = _body(requests.RecallRequest, query=query, **options)
+        target = path(f"{_USER}/recall", user=user)
+        return Call("POST", target, results.Recall.model_validate_json, body)
+
+    @Verb
+    def users(self, *, limit: int = 100, after: str | None = None) -> Call[results.UserPage]:
+        return _page("/v1/users", results.UserPage.model_validate_json, limit, after)
+
+    @Verb
+    def sessions(
+        self, user: str, *, limit: int = 100, after: str | None = None
+    ) -> Call[results.SessionPage]:
+        target = path(f"{_USER}/sessions", user=user)
+        return _page(target, results.SessionPage.model_validate_json, limit, after)
+
+    @Verb
+    def messages(
+        self, user: str, session: str, *, limit: int = 100, after: str | None = None
+    ) -> Call[results.MessagePage]:
+        target = path(f"{_SESSION}/messages", user=user, session=session)
+        return _page(target, results.MessagePage.model_validate_json, limit, after)
+
+    @Verb
+    def forget_user(self, user: str) -> Call[int]:
+        """Erases a user, with their keys, and returns how many messages they had."""
+        return Call("DELETE", path(_USER, user=user), _deleted)
+
+    @Verb
+    def forget_session(self, user: str, session: str) -> Call[int]:
+        return Call("DELETE", path(_SESSION, user=user, session=session), _deleted)
+
+    @Verb
+    def forget_message(self, user: str, id: str) -> Call[int]:
+        return Call("DELETE", path(_USER + "/messages/{id}", user=user, id=id), _deleted)
+
+    @Verb
+    def set_ttl(
+        self, user: str, session: str, ttl: timedelta | str | float | None
+    ) -> Call[results.Session]:
+        """Erases the session once it has gone unused for `ttl`. With None it is kept for good."""
+        target = path(_SESSION, user=user, session=session)
+        body = _body(requests.SessionChange, ttl=ttl)
+        return Call("PATCH", target, results.Session.model_validate_json, body)
+
+    @Verb
+    def status(self) -> Call[results.Status]:
+        return Call("GET", "/v1/status", results.Status.model_validate_json)
+
+
+def export(user: str) -> Call[StoredMessage]:
+    """Its `read` takes one line of the answer."""
+    return Call("GET", path(f"{_USER}/export", user=user), StoredMessage.model_validate_json)
+
+
+def _with_id(message: Message) -> dict[str, Any]:
+    """The id is given before the first try, so that a second cannot store the message again."""
+    time = {"timestamp": message.timestamp.isoformat()} if message.timestamp else {}
+    return message.model_dump(exclude_unset=True) | time | {"id": message.id or uuid.uuid4().hex}
+
+
+def _body(kind: type[requests.Request], /, **fields: object) -> bytes:
+    return json_of(checked(kind, fields).model_dump(mode="json", exclude_unset=True))
+
+
+def _page(target: str, read: Callable[[bytes], Any], limit: int, after: str | None) -> Call[Any]:
+    return Call("GET", target, read, query={"limit": limit, "after": after})
+
+
+def _hits(answer: bytes) -> list[results.Hit]:
+    return results.Hits.model_validate_json(answer).hits
+
+
+def _keys(answer: bytes) -> list[results.Key]:
+    return results.Keys.model_validate_json(answer).keys
+
+
+def _deleted(answer: bytes) -> int:
+    return results.Deleted.model_validate_json(answer).deleted

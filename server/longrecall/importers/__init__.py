@@ -1,0 +1,6 @@
+"""Reads chat histories as other programs save them, and stores them."""
+
+from longrecall.importers.importer import Importer, import_files
+from longrecall.importers.report import Imported
+
+__all__ = ["Imported", "Importer", "import_files"]

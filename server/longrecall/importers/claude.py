@@ -1,0 +1,82 @@
+"""Claude's export."""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+from longrecall.fields import checked
+from longrecall.importers.conversation import (
+    LEFT_BRANCH,
+    NO_TEXT,
+    Conversation,
+    Fields,
+    Skipped,
+    branch,
+)
+from longrecall.importers.records import Record
+from longrecall.importers.report import Imported
+
+_ROOT = "00000000-0000-4000-8000-000000000000"
+
+
+class _Chat(BaseModel):
+    uuid: str | None = None
+    created_at: Any = None
+    current_leaf_message_uuid: str | None = None
+    chat_messages: list[Any]
+
+
+class _Block(BaseModel):
+    type: str = "text"
+    text: str | None = None
+
+
+class _Attachment(BaseModel):
+    file_name: str | None = None
+    extracted_content: str | None = None
+
+
+class _Turn(BaseModel):
+    uuid: str | None = None
+    sender: str
+    created_at: Any = None
+    text: str | None = None
+    content: list[_Block] | None = None
+    attachments: list[_Attachment] | None = None
+
+
+def read(record: Record, report: Imported) -> Conversation:
+    chat = checked(_Chat, record.value)
+    shown = _shown(chat)
+    report.skip(LEFT_BRANCH, len(chat.chat_messages) - len(shown))
+    turns = [Record(f"{record.place}, message {n + 1}", chat.chat_messages[n]) for n in shown]
+    return Conversation(chat.uuid, chat.created_at, turns, _convert)
+
+
+def _shown(chat: _Chat) -> list[int]:
+    """The numbers of the last branch's messages. Older exports name no parents: then all."""
+    every = list(range(len(chat.chat_messages)))
+    if not every or not all(isinstance(turn, dict) for turn in chat.chat_messages):
+        return every
+    ids = [str(turn.get("uuid")) for turn in chat.chat_messages]
+    named = [turn.get("parent_message_uuid") for turn in chat.chat_messages]
+    if not all(named[1:]):
+        return every
+    parents = [None if parent in (None, _ROOT) else str(parent) for parent in named]
+    path = branch(dict(zip(ids, parents, strict=True)), chat.current_leaf_message_uuid or ids[-1])
+    numbers = dict(zip(ids, every, strict=True))
+    return [numbers[id] for id in path] if path else every
+
+
+def _convert(value: Any) -> list[Fields]:
+    turn = checked(_Turn, value)
+    # `text` also holds the reasoning, and a placeholder for each tool call.
+    texts = [b.text for b in turn.content if b.type == "text"] if turn.content else [turn.text]
+    for attachment in turn.attachments or ():
+        if attachment.extracted_content:
+            name = attachment.file_name or "pasted text"
+            texts.append(f"[{name}]\n{attachment.extracted_content}")
+    if not (text := "\n\n".join(filter(None, texts))).strip():
+        raise Skipped(NO_TEXT)
+    role = "user" if turn.sender == "human" else turn.sender
+    return [{"id": turn.uuid, "role": role, "content": text, "timestamp": turn.created_at}]

@@ -1,0 +1,143 @@
+"""Stores what the files hold, in batches, and accounts for every message."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path, PurePath
+from typing import IO, Protocol
+
+from longrecall.errors import Conflict, Forbidden, InvalidInput
+from longrecall.fields import Id, checked
+from longrecall.importers import files
+from longrecall.importers.formats import conversations
+from longrecall.importers.naming import Named, Namer, digest
+from longrecall.importers.records import records
+from longrecall.importers.report import Imported
+from longrecall.messages import INSTRUCTING_ROLES, Message
+from longrecall.results import Added
+
+Add = Callable[[str, Sequence[Message]], Added]
+"""Stores messages in a session of the user."""
+
+_BATCH_MESSAGES = 300
+_BATCH_BYTES = 2 * 2**20
+_NO_CHATS = (
+    "holds no chat messages. Import a ChatGPT or Claude export, "
+    'or a list of objects with a "role" and "content".'
+)
+
+
+class Destination(Protocol):
+    """A Memory or a Client."""
+
+    def add(self, user: str, session: str, messages: Sequence[Message]) -> Added: ...
+
+
+def import_files(memory: Destination, user: str, *paths: str | Path) -> Imported:
+    """Imports files, zips and folders. What could not be read or stored is in the report."""
+    importer = Importer(partial(memory.add, checked(Id, user, "user")))
+    for path in paths:
+        importer.read_path(Path(path))
+    return importer.report
+
+
+class Importer:
+    def __init__(self, add: Add, on_batch: Callable[[], None] = lambda: None) -> None:
+        self.report = Imported()
+        self._add = add
+        self._on_batch = on_batch
+        self._sessions: set[str] = set()
+        self._waiting: dict[str, list[Named]] = defaultdict(list)
+        self._count = self._bytes = 0
+        self._file: IO[bytes] | None = None
+
+    @property
+    def share_read(self) -> float | None:
+        """Of the file that is being read, if it has a size."""
+        file = self._file
+        size = file and file.seekable() and os.fstat(file.fileno()).st_size
+        return file.tell() / size if file and size else None
+
+    def read_path(self, path: Path) -> None:
+        with self._noting_unreadable(), files.reading(str(path)):
+            if path.is_dir():
+                for inner in files.in_folder(path):
+                    self.read_path(inner)
+            else:
+                with path.open("rb") as file:
+                    self.read_file(file, str(path))
+
+    def read_file(self, file: IO[bytes], name: str) -> None:
+        """`file` is JSON, JSON Lines or a zip, and buffered."""
+        self._file = file
+        with self._noting_unreadable():
+            for member, stream in files.unpacked(file, name):
+                with self._noting_unreadable():
+                    for named in self._messages_of(stream, member):
+                        self._queue(named)
+                self._flush()
+
+    @contextmanager
+    def _noting_unreadable(self) -> Iterator[None]:
+        try:
+            yield
+        except InvalidInput as error:
+            self.report.unreadable.append(str(error))
+
+    def _messages_of(self, stream: IO[bytes], name: str) -> Iterable[Named]:
+        report, namer = self.report, Namer(PurePath(name).stem, self.report)
+        skipped, refused, found = sum(report.skipped.values()), report.refused, False
+        for conversation in conversations(records(stream, name, report), report):
+            for named in namer.named(conversation):
+                found = True
+                yield named
+        if not found and skipped == sum(report.skipped.values()) and refused < report.refused:
+            raise InvalidInput(f"{name} {_NO_CHATS}")
+
+    def _queue(self, named: Named) -> None:
+        if self._count == _BATCH_MESSAGES or self._bytes + named.size > _BATCH_BYTES:
+            self._flush()
+        self._waiting[named.session].append(named)
+        self._count += 1
+        self._bytes += named.size
+
+    def _flush(self) -> None:
+        waiting, self._waiting = self._waiting, defaultdict(list)
+        self._count = self._bytes = 0
+        for session, batch in waiting.items():
+            self._store(session, batch)
+        self._on_batch()
+
+    def _store(self, session: str, batch: list[Named]) -> None:
+        """A batch is stored whole or not at all, so one that is refused is tried in halves."""
+        try:
+            added = self._add(session, [named.message for named in batch])
+        except (Conflict, InvalidInput, Forbidden) as error:
+            if len(batch) == 1:
+                self._settle(batch[0], error)
+            else:
+                self._store(session, batch[: len(batch) // 2])
+                self._store(session, batch[len(batch) // 2 :])
+            return
+        self.report.added += len(batch) - added.duplicates
+        self.report.duplicates += added.duplicates
+        if added.duplicates < len(batch):
+            self._sessions.add(session)
+            self.report.sessions = len(self._sessions)
+
+    def _settle(self, named: Named, error: Exception) -> None:
+        place, session, message, _ = named
+        if isinstance(error, Forbidden):
+            if message.role not in INSTRUCTING_ROLES:
+                raise error
+            self.report.refuse(place, error)
+        elif "by a message in the session" in str(error) and not str(message.id).endswith(
+            suffix := f"~{digest(session)[:12]}"
+        ):
+            # Many programs number messages within a conversation, or copy them into a branch.
+            renamed = message.model_copy(update={"id": f"{str(message.id)[:200]}{suffix}"})
+            self._store(session, [named._replace(message=renamed)])
+        else:
+            self.report.refuse(place, str(error).partition(" Nothing was stored")[0])

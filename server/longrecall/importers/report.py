@@ -1,0 +1,24 @@
+"""What an import stored, and what it did not."""
+
+from pydantic import BaseModel, Field
+
+_NAMED_REFUSALS = 20
+
+
+class Imported(BaseModel):
+    added: int = 0
+    duplicates: int = Field(0, description="Messages that were stored already.")
+    sessions: int = Field(0, description="How many sessions gained a message.")
+    skipped: dict[str, int] = Field({}, description="Messages left out on purpose, by reason.")
+    refused: int = Field(0, description="Messages that could not be stored as they are.")
+    refusals: list[str] = Field([], description="The first of those: file, place and cause.")
+    unreadable: list[str] = Field([], description="Files not read to the end: place and cause.")
+
+    def skip(self, reason: str, count: int = 1) -> None:
+        if count:
+            self.skipped[reason] = self.skipped.get(reason, 0) + count
+
+    def refuse(self, place: str, cause: object) -> None:
+        self.refused += 1
+        if len(self.refusals) < _NAMED_REFUSALS:
+            self.refusals.append(f"{place}: {cause}".encode(errors="replace").decode())
