@@ -1,5 +1,85 @@
-"""Serves the web page."""
+"""Serves the web page, and the one call that only the page needs."""
 
-from fastapi import APIRouter
+from pathlib import Path
+from typing import Literal
+
+from fastapi import APIRouter, Request, Response
+from pydantic import BaseModel
+
+from longrecall.api.access import guarded_router, may, needs
+from longrecall.api.parameters import UserId
+from longrecall.api.service import answer, service_of
+from longrecall.context.shown import Shown
+from longrecall.errors import NotFound
+from longrecall.messages import INSTRUCTING_ROLES, ChatMessage
+from longrecall.requests import RecallRequest
+from longrecall.results import Recall
 
 router = APIRouter(include_in_schema=False)
+_calls = guarded_router("Page")
+
+_FILES = {path.name: path for path in (Path(__file__).parents[1] / "web").glob("*.*")}
+_TYPES = {
+    ".html": "text/html",
+    ".js": "text/javascript",
+    ".css": "text/css",
+    ".svg": "image/svg+xml",
+}
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+        "require-trusted-types-for 'script'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-cache",
+}
+
+
+class Share(BaseModel):
+    kind: Literal["system", "recalled", "turns"]
+    tokens: int
+
+
+class Preview(BaseModel):
+    recall: Recall
+    shares: list[Share]
+    """One for each message of the prompt."""
+
+
+@router.get("/")
+def page() -> Response:
+    return page_file("index.html")
+
+
+@router.get("/web/{name}")
+def page_file(name: str) -> Response:
+    if not (path := _FILES.get(name)):
+        raise NotFound("The page has no such file.")
+    return Response(path.read_bytes(), headers=_HEADERS, media_type=_TYPES.get(path.suffix))
+
+
+@_calls.post("/users/{user}/preview", openapi_extra=needs("read"))
+async def preview(request: Request, user: UserId, body: RecallRequest) -> Response:
+    """A recall, with where its tokens went."""
+    service = service_of(request)
+
+    def recall_and_count() -> Preview:
+        found = service.memory.recall(user, llm=may(request, "llm"), **body.given())
+        shares = [_share(message, found.context) for message in found.messages]
+        return Preview(recall=found, shares=shares)
+
+    return answer(await service.read(recall_and_count))
+
+
+def _share(message: ChatMessage, block: str) -> Share:
+    tokens = Shown(message).tokens
+    if message["role"] in INSTRUCTING_ROLES:
+        return Share(kind="system", tokens=tokens)
+    return Share(
+        kind="recalled" if block and message["content"] == block else "turns", tokens=tokens
+    )
+
+
+router.include_router(_calls)

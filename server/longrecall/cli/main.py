@@ -1,21 +1,56 @@
 """Puts the commands together, and turns errors into one line."""
 
+import io
+import sys
 from typing import Any
 
 import click
 
+from longrecall.cli.evaluate import evaluate
+from longrecall.cli.finding import recall, search
+from longrecall.cli.forgetting import forget
+from longrecall.cli.keys import key, keys
+from longrecall.cli.listing import messages, sessions, status, users
+from longrecall.cli.maintaining import backup, reindex
+from longrecall.cli.mcp import mcp
+from longrecall.cli.move import move
 from longrecall.cli.serve import serve
+from longrecall.cli.terminal import plain
+from longrecall.cli.transfer import export, import_
 from longrecall.errors import LongrecallError
 
 
 class _Commands(click.Group):
+    def list_commands(self, context: click.Context) -> list[str]:
+        return list(self.commands)
+
     def invoke(self, context: click.Context) -> Any:
         try:
             return super().invoke(context)
-        except LongrecallError as error:
-            raise click.ClickException(str(error)) from None
+        except BrokenPipeError:
+            raise  # click ends quietly.
+        except (LongrecallError, OSError) as error:
+            raise click.ClickException(plain(str(error))) from None
 
 
-@click.group(cls=_Commands, commands=[serve])
+@click.group(
+    cls=_Commands,
+    commands=[
+        *(serve, import_, recall, search, users, sessions, messages, export, forget),
+        *(mcp, status, key, keys, backup, reindex, move, evaluate),
+    ],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="longrecall")
 def main() -> None:
-    """Long-term memory for assistants."""
+    """Long-term memory for assistants.
+
+    A command goes through the server at --url, or the one that runs on the data folder. With
+    neither it opens the folder itself. A server's key is LONGRECALL_API_KEY, or the folder's own.
+
+    \b
+      longrecall import chatgpt-export.zip --user ana
+      longrecall recall --user ana "Which wall colour did I choose?"
+    """
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")

@@ -78,6 +78,23 @@ class Verbs(Caller[Mode]):
         return Call("POST", target, results.Recall.model_validate_json, body)
 
     @Verb
+    def chat(
+        self,
+        user: str,
+        session: str,
+        message: str,
+        *,
+        model: str | None = None,
+        query: str | None = None,
+        **options: Unpack[requests.PromptOptions],
+    ) -> Call[results.Reply]:
+        """Stores the message, recalls, asks the language model, and stores its reply."""
+        body = _body(requests.ChatRequest, message=message, model=model, query=query, **options)
+        target = path(f"{_SESSION}/chat", user=user, session=session)
+        read = results.Reply.model_validate_json
+        return Call("POST", target, read, body, repeatable=False, patient=True)
+
+    @Verb
     def users(self, *, limit: int = 100, after: str | None = None) -> Call[results.UserPage]:
         return _page("/v1/users", results.UserPage.model_validate_json, limit, after)
 

@@ -1,0 +1,50 @@
+"""`longrecall mcp`."""
+
+import threading
+from contextlib import ExitStack, suppress
+
+import click
+
+from longrecall.cli import options
+from longrecall.cli.opening import chosen_url
+from longrecall.cli.terminal import local_zone
+from longrecall.errors import LongrecallError
+
+
+@click.command()
+@options.user
+@options.timezone
+@options.source
+def mcp(user: str, timezone: str | None, url: str | None, data: str | None) -> None:
+    """Give an MCP host the tools remember, recall and forget.
+
+    It speaks over standard input and output. If no server runs on the data folder, it starts one,
+    which other hosts share and which stops after the last of them.
+    """
+    from longrecall.cli import sharing
+    from longrecall.client import Client
+    from longrecall.fields import Id, Zone, checked
+    from longrecall.folder import DataFolder
+    from longrecall.settings import Settings
+
+    user, timezone = checked(Id, user, "user"), checked(Zone, timezone or local_zone(), "timezone")
+    folder, url = DataFolder(Settings.load(data=data).data), chosen_url(url, data)
+
+    def ensure_server() -> None:
+        if not url:
+            sharing.ensure_server(folder)
+
+    def warm_up() -> None:
+        # A failure is met again by the first tool call, which can report it.
+        with suppress(LongrecallError):
+            ensure_server()
+
+    with ExitStack() as held:
+        if not url:
+            folder.create()
+            held.enter_context(sharing.lease(folder))
+        threading.Thread(target=warm_up, daemon=True).start()
+        from longrecall.mcp import Tools, create_server
+
+        client = held.enter_context(Client(url, data=folder.path))
+        create_server(Tools(client, user, timezone, ensure_server)).run()

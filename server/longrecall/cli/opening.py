@@ -1,0 +1,54 @@
+"""Where a command finds its memory: behind a server if there is one, else in this process."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from longrecall.errors import SetupError
+
+if TYPE_CHECKING:
+    from longrecall.client import Client
+    from longrecall.memory import Memory
+    from longrecall.settings import Settings
+
+
+def chosen_url(url: str | None, data: str | None) -> str | None:
+    """A folder on the command line goes before a server in the environment."""
+    return url or (None if data else os.getenv("LONGRECALL_URL"))
+
+
+@contextmanager
+def opened(
+    url: str | None, data: str | None, *, create: bool = False
+) -> Iterator["Client | Memory"]:
+    from longrecall.cli.sharing import lease
+    from longrecall.client import Client
+    from longrecall.folder import DataFolder
+    from longrecall.settings import Settings
+
+    settings = Settings.load(data=data)
+    folder = DataFolder(settings.data)
+    if url := chosen_url(url, data):
+        with Client(url, data=data) as client:
+            yield client
+    elif folder.server_url():
+        with lease(folder), Client(data=folder.path) as client:
+            yield client
+    else:
+        if not create:
+            require_memory(settings)
+        from longrecall.memory import Memory
+
+        with Memory.open(settings) as memory:
+            yield memory
+
+
+def require_memory(settings: "Settings") -> None:
+    from longrecall.folder import DataFolder
+
+    if not settings.database_url and not DataFolder(settings.data).log.exists():
+        raise SetupError(
+            f"{settings.data} holds no memory. Name its folder with --data or its server with "
+            "--url, or begin one with `longrecall import` or `longrecall serve`."
+        )

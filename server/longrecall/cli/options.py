@@ -1,0 +1,38 @@
+"""The options that several commands take."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def setting(name: str, metavar: str, help: str, **more: Any) -> Callable[[F], F]:
+    """A field of Settings, which reads the variable itself."""
+    variable = f"LONGRECALL_{name.upper().replace('-', '_')}"
+    return click.option(f"--{name}", metavar=metavar, help=f"{help} [{variable}]", **more)
+
+
+def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    def decorate(command: F) -> F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+data = setting("data", "DIR", "The data folder.")
+source = together(setting("url", "URL", "A server, in place of the data folder."), data)
+model = together(
+    setting("model", "NAME_OR_FOLDER", "A sentence-transformers model to embed with."),
+    setting("runtime", "NAME", "What runs the model: auto, onnx or torch."),
+)
+database = setting("database-url", "URL", "PostgreSQL for the log, in place of SQLite.")
+qdrant = setting("qdrant-url", "URL", "A Qdrant server for the index.")
+user = click.option("--user", "-u", required=True, metavar="USER", help="Whose memory.")
+timezone = click.option(
+    "--timezone", metavar="ZONE", help="The user's clock, by IANA name. Default: this machine's."
+)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

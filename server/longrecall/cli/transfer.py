@@ -1,0 +1,112 @@
+"""`longrecall import` and `longrecall export`."""
+
+import sys
+import time
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from longrecall.cli import options
+from longrecall.cli.opening import opened
+from longrecall.cli.terminal import counted, note, plain, progress, say, say_model
+from longrecall.errors import Forbidden
+
+if TYPE_CHECKING:
+    from longrecall.client import Client
+    from longrecall.importers import Imported, Importer
+    from longrecall.memory import Memory
+
+_FILE = click.Path(exists=True, allow_dash=True, path_type=Path)
+
+
+@click.command("import")
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=_FILE)
+@options.user
+@click.option("--wait", is_flag=True, help="Also wait until everything is embedded.")
+@options.as_json
+@options.source
+def import_(
+    files: tuple[Path, ...], user: str, wait: bool, as_json: bool, url: str | None, data: str | None
+) -> None:
+    """Store chat histories. Running it again adds only what is new.
+
+    FILE is a ChatGPT or Claude export (the zip, its folder, or the JSON), a list of OpenAI,
+    Anthropic or Semantic Kernel messages, or what `longrecall export` wrote; - is standard input.
+    The exit status is 1 if a message or file could not be read, and the rest is stored even then.
+    """
+    from longrecall.client import Client
+    from longrecall.fields import Id, checked
+    from longrecall.importers import Importer
+
+    checked(Id, user, "user")
+    with opened(url, data, create=True) as memory, progress() as show:
+        began = time.monotonic()
+        importer: Importer = Importer(
+            partial(memory.add, user), lambda: show(lambda: _so_far(importer, memory, user, began))
+        )
+        for path in files:
+            if str(path) == "-":
+                importer.read_file(sys.stdin.buffer, "standard input")
+            else:
+                importer.read_path(path)
+        while (pending := _pending(memory, user)) and wait:
+            show(lambda: f"{pending:,} still to embed")
+            time.sleep(0.25)
+    report = importer.report
+    if as_json:
+        say_model(report)
+    else:
+        _say_report(report)
+    if pending:
+        when = "now" if isinstance(memory, Client) else "when a server next runs, or with --wait"
+        note(f"{counted(pending, 'message')} can be found by words, and will be embedded {when}.")
+    _note_faults(report)
+
+
+@click.command()
+@options.user
+@options.source
+def export(user: str, url: str | None, data: str | None) -> None:
+    """Print all of a user's messages as JSON Lines."""
+    count = 0
+    with opened(url, data) as memory:
+        for message in memory.export(user):
+            sys.stdout.buffer.write(plain(message.to_line()).encode())
+            count += 1
+        sys.stdout.buffer.flush()
+    if not count:
+        note("No messages. `longrecall users` lists who has some.")
+
+
+def _so_far(importer: "Importer", memory: "Client | Memory", user: str, began: float) -> str:
+    done = importer.report.added + importer.report.duplicates
+    share = "" if (read := importer.share_read) is None else f"{read:.0%} of the file, "
+    rate = done / (time.monotonic() - began)
+    return f"{share}{done:,} messages, {rate:,.0f} a second, {_pending(memory, user):,} to embed"
+
+
+def _pending(memory: "Client | Memory", user: str) -> int:
+    with suppress(Forbidden):
+        return memory.status().pending
+    return memory.recall(user, "", top_k=0).pending
+
+
+def _say_report(report: "Imported") -> None:
+    stored = f"Imported {counted(report.added, 'message')} in {counted(report.sessions, 'session')}"
+    say(stored + (f"; {report.duplicates:,} stored already." if report.duplicates else "."))
+    for reason, count in report.skipped.items():
+        say(f"Skipped {count:,}: {reason}.")
+
+
+def _note_faults(report: "Imported") -> None:
+    for refusal in report.refusals:
+        note(f"Not stored: {refusal}")
+    if more := report.refused - len(report.refusals):
+        note(f"Not stored: {more:,} more.")
+    for fault in report.unreadable:
+        note(f"Error: {fault}")
+    if report.refused or report.unreadable:
+        sys.exit(1)
