@@ -15,6 +15,8 @@ Scope = Literal["user", "session"]
 RecalledRole = Literal["user", "assistant", "tool"]
 PageSize = Annotated[int, Field(ge=1, le=limits.PAGE)]
 
+HYBRID_KEEPS = 15
+
 
 class Request(BaseModel):
     # A misspelt filter must not be passed over in silence.
@@ -84,13 +86,65 @@ class RecallRequest(Lookup):
         None, ge=0, le=limits.BUDGET, description="How many of the newest messages stay verbatim."
     )
     top_k: int | None = Field(None, ge=0, le=limits.TOP_K, description="Most recalled passages.")
-    layout: Layout = "chronological"
+    layout: Layout = Field("chronological", description='"cache" puts what changes each turn last.')
+    image_tokens: int = Field(
+        1000, ge=0, le=limits.BUDGET, description="What an image or other such part is charged."
+    )
+    summary_budget: int | None = Field(
+        None,
+        ge=1,
+        le=100_000,
+        description="The most that a summary may take: by default 500, or a quarter of `budget`.",
+    )
+    fold_at: int | None = Field(
+        None,
+        ge=1,
+        le=limits.BUDGET,
+        description='"hybrid" folds at this many messages: by default 10 more than `recent`.',
+    )
+    fold_share: float = Field(
+        0.9, gt=0, le=1, description='"hybrid" also folds at this share of `budget`.'
+    )
+
+    @model_validator(mode="after")
+    def _check_fold(self) -> Self:
+        kept = HYBRID_KEEPS if self.recent is None else self.recent
+        if self.strategy == "hybrid" and self.fold_at and self.fold_at <= kept:
+            raise ValueError(f"fold_at must be above the {kept} that a fold keeps; lower `recent`")
+        return self
 
 
-class SearchOptions(TypedDict, total=False):
-    """The fields of SearchRequest, as keyword arguments."""
+class ChatOptions(RecallRequest):
+    """The fields of a recall, for a call whose path names the session."""
 
-    session: str | None
+    def _check_filters(self) -> Self:  # type: ignore[override]
+        return self
+
+
+class CompletionRequest(BaseModel):
+    """An OpenAI chat completions request. Fields that are not named here are passed on."""
+
+    model_config = ConfigDict(extra="allow")
+
+    messages: list[Message] = Field(min_length=1, max_length=limits.BATCH_MESSAGES)
+    longrecall: ChatOptions | None = Field(None, description="Recall fields. Not passed on.")
+
+
+class ChatRequest(ChatOptions):
+    message: Text = Field(min_length=1)
+    model: Text | None = Field(None, description="By default the server's --llm-model.")
+
+    def as_completion(self) -> CompletionRequest:
+        options = self.given()
+        said, model = (
+            Message(role="user", content=options.pop("message")),
+            options.pop("model", None),
+        )
+        body = {"messages": [said], "longrecall": options}
+        return CompletionRequest.model_validate(body | {"model": model} if model else body)
+
+
+class _LookupOptions(TypedDict, total=False):
     scope: Scope
     now: datetime | str | float
     timezone: str
@@ -99,15 +153,32 @@ class SearchOptions(TypedDict, total=False):
     roles: list[RecalledRole]
     metadata: dict[str, Any] | None
     explain: bool
+
+
+class SearchOptions(_LookupOptions, total=False):
+    """The fields of SearchRequest, as keyword arguments."""
+
+    session: str | None
     top_k: int
 
 
-class RecallOptions(SearchOptions, total=False):
-    """The fields of RecallRequest, as keyword arguments."""
+class PromptOptions(_LookupOptions, total=False):
+    """The fields of a recall whose session is named apart."""
 
     budget: int
     recall_budget: int
     system: str | None
     strategy: Strategy
     recent: int | None
+    top_k: int | None
     layout: Layout
+    image_tokens: int
+    summary_budget: int | None
+    fold_at: int | None
+    fold_share: float
+
+
+class RecallOptions(PromptOptions, total=False):
+    """The fields of RecallRequest, as keyword arguments."""
+
+    session: str | None

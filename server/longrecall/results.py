@@ -33,6 +33,7 @@ class Recall(BaseModel):
     messages: list[ChatMessage] = Field(description="Ready for a chat completions API.")
     tokens: int
     budget: int
+    prefix_tokens: int = Field(description="Of the messages ahead of the recalled block's place.")
     context: str = Field(description="The recalled block alone.")
     recalled: list[Hit] = Field(description="In time order.")
     recent: list[str] = Field(description="Ids of the messages shown as turns.")
@@ -41,6 +42,13 @@ class Recall(BaseModel):
     omitted: int = Field(description="Messages of this session that are not shown verbatim.")
     confidence: float = Field(description="How likely the recalled passages bear on the query.")
     pending: int = Field(description="This user's messages that only their words can find so far.")
+
+
+class Reply(BaseModel):
+    reply: str
+    tokens: int = Field(description="Of the prompt that the model was sent.")
+    id: str | None = Field(description="Null if a message in the prompt was deleted meanwhile.")
+    recalled: list[Hit]
 
 
 class MessagePage(BaseModel):

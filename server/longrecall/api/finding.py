@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import Request, Response
 
-from longrecall.api.access import guarded_router, needs
+from longrecall.api.access import guarded_router, may, needs
 from longrecall.api.parameters import UserId, example
 from longrecall.api.service import answer, service_of
 from longrecall.requests import RecallRequest, SearchRequest
@@ -21,7 +21,7 @@ async def recall(
 ) -> Response:
     """A prompt that is ready to send: relevant past messages and recent turns, within a budget."""
     service = service_of(request)
-    found = await service.read(service.memory.recall, user, **body.given())
+    found = await service.read(service.memory.recall, user, llm=may(request, "llm"), **body.given())
     request.state.counts = {"tokens": found.tokens, "budget": found.budget}
     return answer(found)
 

@@ -1,5 +1,6 @@
 """Reads messages, and turns them into rows and back."""
 
+import itertools
 import json
 from collections.abc import Iterator, Sequence
 from datetime import timedelta, timezone
@@ -21,7 +22,7 @@ from sqlalchemy import (
 from longrecall.fields import microseconds, moment_at, to_json
 from longrecall.log.dialects import Number, among
 from longrecall.log.schema import INSTRUCTING, messages
-from longrecall.messages import Entry, Message, Place, StoredMessage
+from longrecall.messages import INSTRUCTING_ROLES, Entry, Message, Place, StoredMessage
 
 START, END = Place(-(2**62), 0), Place(2**62, 0)
 
@@ -37,6 +38,8 @@ _OWNED = select(messages).where(messages.c.owner == bindparam("owner"))
 _PAGE = _OWNED.where(messages.c.session == bindparam("session")).limit(bindparam("limit"))
 _FORWARD = _PAGE.where(PLACE > _BOUND).order_by(messages.c.timestamp, messages.c.arrival)
 _FORWARD_CURRENT = _FORWARD.where(CURRENT)
+_END = tuple_(bindparam("end_timestamp", type_=Number), bindparam("end_arrival", type_=Number))
+_BETWEEN = _FORWARD_CURRENT.where(PLACE < _END, among(messages.c.role, "roles"))
 _BACKWARD = _PAGE.where(PLACE < _BOUND, CURRENT).order_by(
     messages.c.timestamp.desc(), messages.c.arrival.desc()
 )
@@ -96,16 +99,37 @@ def newest_first(
         before, expected = page[-1].place, min(expected * 2, 512)
 
 
-def newest_instruction(db: Connection, owner: int, session: str) -> Entry | None:
-    """The newest current system or developer message."""
-    return next(iter(_page(db, _BACKWARD_INSTRUCTING, owner, session, END, 1)), None)
+def between(
+    db: Connection, owner: int, session: str, start: Place, end: Place, roles: Sequence[str]
+) -> Iterator[Entry]:
+    """The current messages of these roles strictly between two places, oldest first."""
+    size = 64
+    bounds = {"end_timestamp": end.timestamp, "end_arrival": end.arrival, "roles": list(roles)}
+    while page := _page(db, _BETWEEN, owner, session, start, size, **bounds):
+        yield from page
+        start, size = page[-1].place, min(size * 2, 512)
+
+
+def instructions(db: Connection, owner: int, session: str, before: Place = END) -> list[Entry]:
+    """The newest unbroken run of current system and developer messages."""
+    if not (run := _page(db, _BACKWARD_INSTRUCTING, owner, session, before, 1)):
+        return []
+    earlier = newest_first(db, owner, session, run[0].place, expected=1)
+    run += itertools.takewhile(lambda entry: entry.message.role in INSTRUCTING_ROLES, earlier)
+    return run[::-1]
 
 
 def _page(
-    db: Connection, query: Select[Any], owner: int, session: str, bound: Place, limit: int
+    db: Connection,
+    query: Select[Any],
+    owner: int,
+    session: str,
+    bound: Place,
+    limit: int,
+    **more: Any,
 ) -> list[Entry]:
     entries, size = [], 0
-    values = {"owner": owner, "session": session, "limit": limit} | bound._asdict()
+    values = {"owner": owner, "session": session, "limit": limit} | bound._asdict() | more
     with db.execute(query, values) as rows:
         for row in rows:
             entries.append(entry_of(row))

@@ -12,20 +12,25 @@ from longrecall.errors import NotFound
 from longrecall.fields import Id, checked, now
 from longrecall.log import backlog, erasure, messages, sessions, users
 from longrecall.log.users import Owner
+from longrecall.memory.chat import Chat
 from longrecall.memory.embedder import Embedder
 from longrecall.memory.eraser import Eraser
 from longrecall.memory.finder import Finder
 from longrecall.memory.indexer import Indexer
 from longrecall.memory.keyring import Keyring
+from longrecall.memory.llm import Llm
 from longrecall.memory.pace import Pace
 from longrecall.memory.reader import Reader
-from longrecall.memory.recaller import Recaller
+from longrecall.memory.recaller import CONTEXT_MESSAGES, Recaller, Terms
+from longrecall.memory.scribe import Scribe
 from longrecall.memory.stores import Stores, open_stores
 from longrecall.memory.writer import Writer
 from longrecall.messages import Message, StoredMessage
 from longrecall.requests import (
     AddRequest,
+    ChatRequest,
     PageSize,
+    PromptOptions,
     RecallOptions,
     RecallRequest,
     SearchOptions,
@@ -37,6 +42,7 @@ from longrecall.results import (
     Hit,
     MessagePage,
     Recall,
+    Reply,
     Session,
     SessionPage,
     Status,
@@ -45,8 +51,6 @@ from longrecall.results import (
 from longrecall.settings import Settings
 
 VERSION = importlib.metadata.version("longrecall")
-
-_RECENT_FOR_SEARCH = 4
 
 
 class Memory:
@@ -63,13 +67,20 @@ class Memory:
         self._reader = Reader(log)
         self._eraser = Eraser(log, self.indexer, self._pace)
         self._finder = Finder(log, self.indexer, encoder)
-        self._recaller = Recaller(log, self._finder)
+        self.llm = Llm(settings)
+        scribe = Scribe(log, self.llm) if self.llm.summary_model else None
+        self._recaller = Recaller(log, self._finder, scribe)
         embedder = Embedder(log, self.indexer, encoder, self._pace)
         self.writer = Writer(log, self.indexer, embedder, encoder, self._pace)
+        self.turns = Chat(
+            log, self.llm, self.writer, self._recaller, self._eraser, self._pace, self.owner
+        )
         with ExitStack() as started:
-            for background in self._eraser, embedder:
-                background.start()
-                started.callback(background.stop)
+            started.callback(self.llm.close)
+            for background in self._eraser, embedder, scribe:
+                if background:
+                    background.start()
+                    started.callback(background.stop)
             self._closing = started.pop_all()
 
     @classmethod
@@ -106,12 +117,40 @@ class Memory:
             return ranking.best(request.top_k, request.explain)
 
     def recall(
-        self, user: str, query: str | None = None, **options: Unpack[RecallOptions]
+        self,
+        user: str,
+        query: str | None = None,
+        *,
+        llm: bool = True,
+        **options: Unpack[RecallOptions],
     ) -> Recall:
-        """A prompt that is ready to send, within the budget."""
+        """A prompt that is ready to send, within the budget.
+
+        With `llm=False` it asks the summary model for nothing.
+        """
         request = checked(RecallRequest, {"query": query, **options})
         with self._pace.urgent():
-            return self._recaller.recall(self.owner(user, using=request.session), request)
+            owner = self.owner(user, using=request.session)
+            return self._recaller.recall(owner, request, Terms(may_summarise=llm)).recall
+
+    def chat(
+        self,
+        user: str,
+        session: str,
+        message: str,
+        *,
+        model: str | None = None,
+        query: str | None = None,
+        **options: Unpack[PromptOptions],
+    ) -> Reply:
+        """Stores the message, recalls, asks the language model, and stores its reply."""
+        request = checked(
+            ChatRequest, {"message": message, "model": model, "query": query, **options}
+        )
+        turn = self.turns.begin(user, checked(Id, session, "session"), request.as_completion())
+        reply, recall = self.llm.complete(turn.body), turn.recall
+        id = self.turns.finish(turn, reply)
+        return Reply(reply=reply.text, tokens=recall.tokens, id=id, recalled=recall.recalled)
 
     def users(self, *, limit: int = 100, after: str | None = None) -> UserPage:
         return self._reader.users(checked(PageSize, limit, "limit"), after)
@@ -192,5 +231,5 @@ class Memory:
 
     def _recent(self, owner: Owner, session: str) -> list[StoredMessage]:
         with self.log.read() as db:
-            newest = messages.newest_first(db, owner.number, session, expected=_RECENT_FOR_SEARCH)
-            return [entry.message for entry in itertools.islice(newest, _RECENT_FOR_SEARCH)][::-1]
+            newest = messages.newest_first(db, owner.number, session, expected=CONTEXT_MESSAGES)
+            return [entry.message for entry in itertools.islice(newest, CONTEXT_MESSAGES)][::-1]

@@ -1,0 +1,94 @@
+"""Passes the language model's answers on, as they come."""
+
+import json
+from collections.abc import AsyncIterator, Awaitable, Callable
+
+import httpx
+from fastapi import Response
+from fastapi.responses import StreamingResponse
+from starlette.types import Receive, Scope, Send
+
+from longrecall.errors import LongrecallError, UpstreamError
+from longrecall.memory.llm import Llm, reaching
+from longrecall.memory.replies import StreamedReply
+from longrecall.messages import Message
+
+_PASSED_HEADERS = ("content-type", "retry-after", "x-ratelimit-", "x-should-retry")
+
+
+def headers_of(answer: httpx.Response) -> dict[str, str]:
+    return {
+        k: v for k, v in answer.headers.items() if k.startswith(_PASSED_HEADERS) and v.isascii()
+    }
+
+
+def is_stream(answer: httpx.Response) -> bool:
+    kind: str = answer.headers.get("content-type", "")
+    return answer.is_success and kind.startswith("text/event-stream")
+
+
+async def whole(answer: httpx.Response, llm: Llm) -> Response:
+    try:
+        with reaching():
+            body = await answer.aread()
+    finally:
+        await answer.aclose()
+    if not answer.is_success and not answer.is_error:
+        raise UpstreamError(
+            "The language model's server redirects. Give --llm-url its new address."
+        )
+    body = body if answer.is_success else llm.without_key(body)
+    return Response(body, answer.status_code, headers_of(answer))
+
+
+class Relay(StreamingResponse):
+    """Calls `keep` once: before the client can see that the reply is whole, or when it is not."""
+
+    def __init__(
+        self, answer: httpx.Response, keep: Callable[[Message], Awaitable[object]]
+    ) -> None:
+        # The last header keeps nginx from holding the stream back.
+        headers = headers_of(answer) | {"cache-control": "no-cache", "x-accel-buffering": "no"}
+        super().__init__(self._events(), headers=headers)
+        self._answer, self._keep = answer, keep
+        self._reply, self._kept = StreamedReply(), False
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await super().__call__(scope, receive, send)
+        finally:
+            await self._answer.aclose()
+            await self._keep_once()
+
+    async def _events(self) -> AsyncIterator[bytes]:
+        try:
+            async for lines in self._whole_lines():
+                for line in lines.splitlines():
+                    self._reply.read(line)
+                if self._reply.finished:
+                    await self._keep_once()
+                yield lines
+            if not (self._reply.finished or self._reply.failed):
+                raise UpstreamError("The language model's stream ended in mid-answer. Try again.")
+        except LongrecallError as error:
+            await self._keep_once()
+            fields = {"message": str(error), "type": "server_error", "code": type(error).__name__}
+            yield f"\ndata: {json.dumps({'error': fields})}\n\n".encode()
+
+    async def _whole_lines(self) -> AsyncIterator[bytes]:
+        """So that an error can follow whatever was passed on last."""
+        waiting = bytearray()
+        with reaching():
+            async for chunk in self._answer.aiter_bytes():
+                lines, end, rest = chunk.rpartition(b"\n")
+                if end:
+                    yield bytes(waiting + lines + end)
+                    waiting.clear()
+                waiting += rest
+        if waiting.endswith(b"[DONE]"):
+            yield bytes(waiting)
+
+    async def _keep_once(self) -> None:
+        if not self._kept and (reply := self._reply.message()):
+            self._kept = True
+            await self._keep(reply)

@@ -1,0 +1,1 @@
+"""How a prompt fits its budget: pure functions over plain values."""

@@ -1,0 +1,157 @@
+"""A turn of chat: store what is new, recall a prompt, and store the model's reply."""
+
+import json
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from longrecall.context.shown import Shown
+from longrecall.errors import Conflict, InvalidInput
+from longrecall.fields import checked
+from longrecall.log import Log, messages, outlines, sessions
+from longrecall.log.users import Owner
+from longrecall.memory.eraser import Eraser
+from longrecall.memory.llm import Llm
+from longrecall.memory.pace import Pace
+from longrecall.memory.recaller import Assembled, Recaller, Terms
+from longrecall.memory.transcripts import Addition, addition_of, following
+from longrecall.memory.writer import Writer
+from longrecall.messages import INSTRUCTING_ROLES, ChatMessage, Message
+from longrecall.requests import CompletionRequest, RecallRequest
+from longrecall.results import Recall
+from longrecall.tokens import count_tokens
+
+_DEFINITIONS = ("tools", "functions")
+_NOT_FOR_THE_MODEL = {"id", "timestamp", "metadata", "session", "superseded", "interrupted"}
+
+
+@dataclass(frozen=True)
+class Turn:
+    """A question that is stored, and the request that asks the model."""
+
+    owner: Owner
+    addition: Addition
+    assembled: Assembled
+    body: dict[str, Any]
+
+    @property
+    def recall(self) -> Recall:
+        return self.assembled.recall
+
+
+@dataclass(frozen=True)
+class Chat:
+    _log: Log
+    _llm: Llm
+    _writer: Writer
+    _recaller: Recaller
+    _eraser: Eraser
+    _pace: Pace
+    _owner: Callable[[str], Owner]
+
+    def begin(self, user: str, session: str | None, request: CompletionRequest) -> Turn:
+        """With no session, it is the one that the request extends, or a new one."""
+        self._llm.check()
+        owner, passed_on = self._owner(user), request.model_extra or {}
+        with self._pace.urgent(), self._log.read() as db:
+            try:
+                addition = addition_of(db, owner.number, session, request.messages)
+            except ValueError as error:
+                raise InvalidInput(f"messages: one {error}. Nothing was stored.") from None
+        options = request.longrecall.given() if request.longrecall else {}
+        lookup = checked(RecallRequest, options | {"session": addition.session}, "longrecall")
+        terms = Terms(
+            reserved=sum(_tokens_of(passed_on.get(name)) for name in _DEFINITIONS),
+            instructions=[each for each in request.messages if each.role in INSTRUCTING_ROLES],
+        )
+        rejected = [outline.id for outline in addition.rejected]
+        if addition.new:
+            replaces = rejected[0] if rejected else None
+            self._writer.add(owner, addition.session, addition.new, replaces=replaces)
+            owner, addition = self._owner(user), addition._replace(rejected=())
+        elif rejected:
+            # The answer to regenerate stays until there is another.
+            terms = replace(terms, before=addition.rejected[0].place, rejected=rejected)
+        with self._pace.urgent():
+            assembled = self._recaller.recall(owner, lookup, terms)
+        if not assembled.recall.recent:
+            raise InvalidInput("messages: there is nothing to answer. Add a user message.")
+        prompt = _as_sent(assembled, request.messages)
+        return Turn(owner, addition, assembled, passed_on | {"messages": prompt})
+
+    def finish(self, turn: Turn, reply: Message) -> str | None:
+        """The reply's id, or None if it may repeat something that was deleted meanwhile."""
+        with suppress(Conflict):
+            if not self._summary_changed(turn) and (id := self._store(turn, reply)):
+                return id
+        # The client has it, and will send it again as history.
+        with self._log.write(turn.owner.id) as db:
+            outlines.forget(db, turn.owner.number, reply.gist)
+        return None
+
+    def _store(self, turn: Turn, reply: Message) -> str | None:
+        owner, (session, new, rejected, last), recall = turn.owner, turn.addition, turn.recall
+        asked, outdated = recall.recent[-1], [outline.id for outline in rejected]
+        with self._log.read() as db:
+            rows = messages.rows_by_id(db, owner.number, [asked, *outdated])
+        fields = following(new[-1] if new else last)
+        replaces = next((id for id in outdated if id in rows), None)
+        if asked in rows and rows[asked].superseded:
+            fields["superseded"], replaces = True, None
+        pinned = [id for each in turn.assembled.prompt.pinned for id in each.ids]
+        rests_on = {*pinned, *recall.recent, *(hit.id for hit in recall.recalled)}
+        batch = [reply.model_copy(update=fields)]
+        (id,) = self._writer.add(owner, session, batch, replaces=replaces, rests_on=rests_on).ids
+        # Replacing an answer is itself a change to the session.
+        if not replaces and self._summary_changed(turn):
+            self._eraser.erase_message(owner.id, id)
+            return None
+        return id
+
+    def _summary_changed(self, turn: Turn) -> bool:
+        """A summary rests on too many messages to name, so any change to their session counts."""
+        if turn.recall.summary is None:
+            return False
+        with self._log.read() as db:
+            state = sessions.state(db, turn.owner.number, turn.addition.session)
+        return state is None or state.edition != turn.assembled.edition
+
+
+def _tokens_of(definitions: object) -> int:
+    return count_tokens(json.dumps(definitions, ensure_ascii=False)) if definitions else 0
+
+
+def _as_sent(assembled: Assembled, sent: Sequence[Message]) -> list[ChatMessage]:
+    """The prompt, with a provider's own fields given back to the messages of the newest turn."""
+    prompt = list(assembled.recall.messages)
+    newest = sum(len(exchange.messages) for exchange in assembled.prompt.newest)
+    turns = [message for message in sent if message.role not in INSTRUCTING_ROLES]
+    shown = assembled.prompt.turns
+    for back in range(1, min(newest, len(turns)) + 1):
+        if _is_copy(shown[-back], turns[-back]):
+            prompt[-back] = _with_fields_of(turns[-back], prompt[-back])
+    return prompt
+
+
+def _is_copy(shown: Shown, message: Message) -> bool:
+    if shown.cut or len(shown.ids) > 1:
+        return False
+    return Message.model_validate(shown.chat).gist == message.gist
+
+
+def _with_fields_of(message: Message, chat: ChatMessage) -> ChatMessage:
+    extra = (message.model_extra or {}).items()
+    own = {name: value for name, value in extra if value and name not in _NOT_FOR_THE_MODEL}
+    if message.tool_calls:
+        own["tool_calls"] = [
+            (call.model_extra or {}) | valid
+            for call, valid in zip(message.tool_calls, chat["tool_calls"], strict=True)
+        ]
+    if _kinds_of(chat["content"]) == _kinds_of(message.content) != []:
+        own["content"] = message.content
+    return chat | own
+
+
+def _kinds_of(content: str | list[dict[str, Any]] | None) -> list[str]:
+    return [part["type"] for part in content] if isinstance(content, list) else []

@@ -1,0 +1,102 @@
+"""Lines up the messages that a chat client sent with those of a stored session.
+
+A client may send its whole history, a window of it, or only what is new. It may leave out tool
+exchanges, and it keeps sending messages that have been deleted here.
+"""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from longrecall.log.outlines import Outline
+from longrecall.messages import Role
+
+_STARTS_TRIED = 8
+
+
+class Said(NamedTuple):
+    role: Role
+    gist: int
+    calls_tools: bool = False
+
+
+class Alignment(NamedTuple):
+    known: int = 0
+    """How many of the sent messages, from the first, bring nothing new."""
+    matched: int = 0
+    """How many of those were found in the session."""
+    rejected: Sequence[Outline] = ()
+    """The end of the session, which the request departs from."""
+
+
+def continuation(sent: Sequence[Said], stored: Sequence[Outline]) -> Alignment | None:
+    """If the request starts as the session ends, and holds no further reply.
+
+    This needs no more of the session than the request is long.
+    """
+    history = max((n + 1 for n, said in enumerate(sent) if said.role == "assistant"), default=0)
+    gists, ending = _joined(sent), _joined(stored[-len(sent) :])
+    for overlap in range(min(len(sent), len(stored)), max(history, 1) - 1, -1):
+        if sent[overlap - 1].gist == stored[-1].gist and ending.endswith(gists[: 8 * overlap]):
+            return Alignment(overlap, overlap)
+    return None if history else Alignment()
+
+
+def align(sent: Sequence[Said], stored: Sequence[Outline], passed: Collection[int]) -> Alignment:
+    """For any other request. `passed` are gists that it holds and the session is known to lack."""
+    places: dict[int, list[int]] = defaultdict(list)
+    pairs: dict[tuple[int, ...], list[int]] = defaultdict(list)
+    for at, outline in enumerate(stored):
+        places[outline.gist].append(at)
+        pairs[tuple(each.gist for each in stored[at : at + 2])].append(at)
+    first = next((n for n, said in enumerate(sent) if said.gist in places), None)
+    if first is None:
+        return Alignment()
+    starts = places[sent[first].gist]
+    # Of equally good starts the latest is taken, which rejects the least.
+    known, matched, end = max(
+        _follow(sent, first, stored, at, pairs, passed)
+        for at in {starts[0], *starts[-_STARTS_TRIED:]}
+    )
+    if matched < 2:
+        # One message proves little: people say "yes" again and again.
+        opens = all(said.gist in passed for said in sent[:first])
+        answered_anew = end == 1 and known < len(sent) and sent[known].role == "assistant"
+        if not (opens and (end == len(stored) or answered_anew)):
+            return Alignment()
+    return Alignment(known, matched, stored[end:])
+
+
+def _follow(
+    sent: Sequence[Said],
+    number: int,
+    stored: Sequence[Outline],
+    at: int,
+    pairs: dict[tuple[int, ...], list[int]],
+    passed: Collection[int],
+) -> tuple[int, int, int]:
+    """How far into the request they agree, in how many messages, and how far into the session."""
+    known = matched = end = 0
+    while number < len(sent) and at < len(stored):
+        said = sent[number]
+        if said.gist == stored[at].gist:
+            known, matched, end = (number := number + 1), matched + 1, (at := at + 1)
+        elif said.gist in passed:
+            number += 1
+        elif said.role != "tool" and not said.calls_tools and _is_tool_use(stored, at):
+            at += 1
+        else:
+            later = pairs.get(tuple(each.gist for each in sent[number : number + 2]), [])
+            if number + 1 == len(sent) or (index := bisect_right(later, at)) == len(later):
+                break
+            at = later[index]
+    return known, matched, end
+
+
+def _is_tool_use(stored: Sequence[Outline], at: int) -> bool:
+    return any(outline.role == "tool" for outline in stored[at : at + 2])
+
+
+def _joined(messages: Sequence[Said | Outline]) -> bytes:
+    return b"".join(message.gist.to_bytes(8) for message in messages)
