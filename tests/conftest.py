@@ -1,10 +1,13 @@
 import functools
 import os
+import threading
+from contextlib import contextmanager
 
 import pytest
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
+from longrecall import fields
 from longrecall.memory import Memory
 from longrecall.settings import DEFAULT_MODEL
 from longrecall_embeddings import load_encoder
@@ -16,6 +19,8 @@ hypothesis_settings.register_profile(
 )
 hypothesis_settings.load_profile("quick")
 
+load_once = functools.cache(load_encoder)
+
 
 @pytest.fixture(scope="session", autouse=True)
 def _no_settings_from_outside():
@@ -26,13 +31,14 @@ def _no_settings_from_outside():
 
 @pytest.fixture(scope="session")
 def encoder():
-    return load_encoder(DEFAULT_MODEL)
+    """The very one that memories with the default model use."""
+    return load_once(DEFAULT_MODEL, "auto")
 
 
 @pytest.fixture(scope="session", autouse=True)
 def _each_model_loaded_once():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("longrecall.memory.stores.load_encoder", functools.cache(load_encoder))
+        patch.setattr("longrecall.memory.stores.load_encoder", load_once)
         yield
 
 
@@ -48,3 +54,43 @@ def server(memory):
     """`memory`, served on a port: `.url`, `.key`, and `.http`, a client with the admin key."""
     with serving(memory) as server:
         yield server
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """Moves the time that expiry sees forward by so many hours."""
+    real, ahead = fields.time.time_ns, [0]
+
+    class Time:
+        @staticmethod
+        def time_ns():
+            return real() + ahead[0]
+
+    def advance(hours):
+        ahead[0] += int(hours * 3600e9)
+
+    monkeypatch.setattr(fields, "time", Time)
+    return advance
+
+
+@pytest.fixture
+def stalled_model(encoder, monkeypatch):
+    """A `with` block in which no passage is embedded. Its event is set once one is waiting."""
+
+    @contextmanager
+    def stalled():
+        reached, released = threading.Event(), threading.Event()
+
+        def encode_later(texts):
+            reached.set()
+            released.wait()
+            return type(encoder).encode_passages(encoder, texts)
+
+        with monkeypatch.context() as patch:
+            patch.setitem(vars(encoder), "encode_passages", encode_later)
+            try:
+                yield reached
+            finally:
+                released.set()
+
+    return stalled

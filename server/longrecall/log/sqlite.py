@@ -87,6 +87,8 @@ class SqliteLog(Log):
         )
 
     def _connect(self) -> sqlite3.Connection:
+        if self._file.closed:
+            raise SetupError("This memory is closed. Open it again.")
         connection = sqlite3.connect(self._path, timeout=2, check_same_thread=False)
         try:
             connection.executescript(_PRAGMAS)

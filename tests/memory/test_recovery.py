@@ -1,0 +1,170 @@
+import os
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+from sqlalchemy import event
+
+from longrecall.errors import SetupError, Unavailable
+from longrecall.folder import DataFolder
+from longrecall.index import edge
+from longrecall.memory import Memory, maintenance
+from longrecall.settings import DEFAULT_MODEL, Settings
+from longrecall_embeddings import Encoder
+from tests.made_up import ids, said
+from tests.serving import eventually
+
+pytestmark = pytest.mark.embedded
+
+NOTES = [
+    said("I play the cello.", "cello"),
+    said("Locker 4471.", "locker"),
+    said("It rains.", "rain"),
+]
+OTHER_MODEL = "intfloat/e5-small-v2"
+
+
+@pytest.fixture
+def folder(settings):
+    with Memory.open(settings) as memory:
+        memory.add("ana", "s", NOTES, wait=True)
+    return DataFolder(settings.data)
+
+
+def assert_whole(memory):
+    assert memory.search("ana", "musical instrument")[0].id == "cello"
+    assert memory.search("ana", "4471")[0].id == "locker"
+
+
+def truncate(path):
+    os.truncate(path, path.stat().st_size // 3)
+
+
+def scribble(path):
+    with path.open("r+b") as file:
+        file.write(b"\xff" * 64)
+
+
+@pytest.mark.parametrize("damage", [truncate, scribble, os.unlink])
+def test_a_damaged_index_is_refilled_without_embedding(folder, damage, monkeypatch):
+    for path in [path for path in folder.index.rglob("*") if path.is_file()]:
+        if path.name != "seal":
+            damage(path)
+    monkeypatch.delattr(Encoder, "encode_passages")
+    with Memory.open(folder.path) as memory:
+        assert_whole(memory)
+
+
+def test_a_lost_index_is_refilled(folder):
+    shutil.rmtree(folder.index)
+    with Memory.open(folder.path) as memory:
+        assert_whole(memory)
+
+
+def test_an_index_from_another_day_is_brought_up_to_the_log(folder, tmp_path):
+    shutil.copytree(folder.index, tmp_path / "old")
+    with Memory.open(folder.path) as memory:
+        memory.forget_message("ana", "rain")
+        memory.add("ana", "s", [said("My boat is a dinghy.", "boat")], wait=True)
+    shutil.rmtree(folder.index)
+    (tmp_path / "old").rename(folder.index)
+    with Memory.open(folder.path) as memory:
+        assert memory.search("ana", "sailing")[0].id == "boat"
+
+
+def test_embedding_goes_on_after_a_restart(settings):
+    with Memory.open(settings) as memory:
+        memory.add("ana", "s", NOTES + [said(f"Filler {number}") for number in range(300)])
+    with Memory.open(settings) as memory:
+        assert memory.status().pending > 0
+        eventually(lambda: memory.status().pending == 0)
+        assert_whole(memory)
+
+
+def test_writes_land_while_the_index_is_out_and_searches_say_so(memory, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(edge, "_LEAST_FREE_BYTES", 2**62)
+        memory.add("ana", "s", NOTES, wait=True)
+        with pytest.raises(Unavailable, match="disk is full"):
+            memory.recall("ana", "cello")
+        assert len(memory.recall("ana", session="s", strategy="window").messages) == 3
+    assert_whole(memory)
+
+
+def test_a_full_log_refuses_the_write_and_keeps_the_rest(folder):
+    def full(connection, *_):
+        connection.execute("PRAGMA max_page_count = 1")
+
+    with Memory.open(folder.path) as memory:
+        event.listen(memory.log._writer, "checkout", full)
+        with pytest.raises(Unavailable, match="full"):
+            memory.add("ana", "s", [said("more " * 50_000)])
+        assert_whole(memory)
+        event.remove(memory.log._writer, "checkout", full)
+        memory.log._writer.dispose()
+        memory.add("ana", "s", [said("more", "more")])
+        assert ids(memory.export("ana")) == ["cello", "locker", "rain", "more"]
+
+
+def test_a_second_opening_is_refused_and_the_first_is_unharmed(folder):
+    with Memory.open(folder.path) as memory:
+        with pytest.raises(SetupError, match="in use by another"):
+            Memory.open(folder.path)
+        assert_whole(memory)
+
+
+def test_another_model_is_refused_until_a_reindex_that_can_be_resumed(folder):
+    other = Settings(data=folder.path, model=OTHER_MODEL)
+    with pytest.raises(SetupError, match=f"{DEFAULT_MODEL}.*{OTHER_MODEL}.*reindex"):
+        Memory.open(other)
+
+    def interrupt(step, done, total):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        maintenance.reindex(other, interrupt)
+    with pytest.raises(SetupError, match="unfinished"):
+        Memory.open(other)
+    steps = []
+    maintenance.reindex(other, lambda *step: steps.append(step))
+    assert steps[-1] == ("Indexing", 3, 3)
+    with Memory.open(folder.path) as memory:
+        assert (memory.status().model, memory.status().pending) == (OTHER_MODEL, 0)
+        assert_whole(memory)
+        assert memory.owner("ana").passages == 3
+
+
+@pytest.mark.usefixtures("any_database")
+def test_a_backup_of_a_live_memory_restores_whole(memory, tmp_path):
+    memory.add("ana", "s", NOTES, wait=True)
+    key = memory.keys.create("ana")
+    assert maintenance.backup(memory.settings, tmp_path / "backup") == 3
+    with pytest.raises(SetupError, match="not an empty folder"):
+        maintenance.backup(memory.settings, tmp_path / "backup")
+    with Memory.open(tmp_path / "backup") as restored:
+        assert list(restored.export("ana")) == list(memory.export("ana"))
+        assert restored.keys.find(key.secret).user == "ana"
+        assert_whole(restored)
+        restored.add("ben", "s", NOTES)
+        assert restored.status().messages == 6
+
+
+def test_a_folder_from_a_newer_release_is_refused_untouched(folder):
+    with closing(sqlite3.connect(folder.log)) as db, db:
+        db.execute("UPDATE facts SET value = '99' WHERE name = 'format'")
+
+    def listing():
+        files = (path for path in folder.path.rglob("*") if path.is_file() and path.name != "lock")
+        return {path: (path.stat().st_size, path.stat().st_mtime_ns) for path in files}
+
+    before = listing()
+    with pytest.raises(SetupError, match="format 99, from a newer"):
+        Memory.open(folder.path)
+    assert listing() == before
+
+
+def test_a_file_that_is_no_log_is_refused_by_name(folder):
+    folder.log.write_bytes(b"not a database" * 1000)
+    with pytest.raises(SetupError, match="damaged"):
+        Memory.open(folder.path)
