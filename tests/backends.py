@@ -57,11 +57,8 @@ def postgres():
 @pytest.fixture
 def database_url(postgres):
     """The URL of an empty PostgreSQL schema."""
-    name = f"test_{uuid.uuid4().hex}"
-    postgres.execute(f"CREATE SCHEMA {name}")
-    url = make_url(DATABASE_URL).update_query_dict({"options": f"-csearch_path={name}"})
-    yield url.render_as_string(hide_password=False)
-    postgres.execute(f"DROP SCHEMA {name} CASCADE")
+    with fresh_schema(postgres) as url:
+        yield url
 
 
 @pytest.fixture
@@ -71,6 +68,18 @@ def stand_in():
 
     with StandIn() as running:
         yield running
+
+
+@contextmanager
+def fresh_schema(postgres):
+    """Its URL. Meanwhile it is also where the connection `postgres` looks for tables."""
+    name = f"test_{uuid.uuid4().hex}"
+    postgres.execute(f"CREATE SCHEMA {name}; SET search_path = {name}")
+    url = make_url(DATABASE_URL).update_query_dict({"options": f"-csearch_path={name}"})
+    try:
+        yield url.render_as_string(hide_password=False)
+    finally:
+        postgres.execute(f"DROP SCHEMA {name} CASCADE")
 
 
 @contextmanager

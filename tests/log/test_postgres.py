@@ -9,7 +9,7 @@ import pytest
 from sqlalchemy import make_url
 
 from longrecall.errors import SetupError, Unavailable
-from longrecall.log import facts, open_log
+from longrecall.log import facts, messages, open_log
 from longrecall.memory import Memory
 from longrecall.settings import Settings
 from tests.backends import DATABASE_URL
@@ -174,6 +174,22 @@ def test_a_databases_own_defaults_cannot_weaken_a_write(database):
         assert db.exec_driver_sql("SHOW transaction_isolation").scalar() == "read committed"
 
 
+def test_a_lookup_by_id_reads_one_row_of_a_log_that_has_just_grown(database_url, tmp_path):
+    read_so_far = """
+        SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class
+        WHERE starts_with(relname, 'messages') AND relnamespace = current_schema()::regnamespace
+    """
+    with Memory.open(tmp_path, database_url=database_url, database_connections=1) as memory:
+        for _ in range(15):
+            memory.add("ana", "s", [{"role": "system", "content": "Be brief."}])
+        added = memory.add("ana", "s", [{"role": "system", "content": "Be kind."}] * 3000)
+        owner = memory.owner("ana").number
+        with memory.log.snapshot() as db:
+            before = db.exec_driver_sql(read_so_far).scalar()
+            assert messages.rows_by_id(db, owner, added.ids[:1])
+            assert db.exec_driver_sql(read_so_far).scalar() - before < 10
+
+
 def test_a_hundred_threads_get_by_on_one_connection(database_url, tmp_path, monkeypatch):
     """No call holds a connection while it waits for another, so a full pool cannot deadlock."""
     monkeypatch.setattr("longrecall.log.postgres._WAIT_SECONDS", 100)
@@ -182,7 +198,7 @@ def test_a_hundred_threads_get_by_on_one_connection(database_url, tmp_path, monk
         user, session = f"user{number % 7}", f"s{number}"
         (id,) = memory.add(user, session, KAYAK, wait=number % 2 == 0).ids
         memory.set_ttl(user, session, "1h")
-        memory.recall(user, session=session)
+        assert memory.recall(user, session=session).recent == [id]
         assert id in [message.id for message in memory.export(user)]
         assert memory.search(user, "kayak", session=session, scope="session")[0].id == id
         return memory.forget_message(user, id) if number % 4 == 0 else 0

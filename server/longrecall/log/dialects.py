@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from sqlalchemy import (
+    ARRAY,
     BigInteger,
     ColumnElement,
     Dialect,
@@ -29,12 +30,12 @@ class _Utf8(TypeDecorator[str]):
         return None if value is None else value.decode()
 
 
-class _List(TypeDecorator[list[Any]]):
+class _Json(TypeDecorator[list[Any]]):
     impl = Text
     cache_ok = True
 
-    def process_bind_param(self, value: list[Any] | None, dialect: Dialect) -> Any:
-        return json.dumps(value) if dialect.name == "sqlite" else value
+    def process_bind_param(self, value: list[Any] | None, dialect: Dialect) -> str:
+        return json.dumps(value)
 
 
 # Only a column declared INTEGER can be SQLite's row id.
@@ -51,7 +52,8 @@ class _Among(FunctionElement[bool]):
 
 def among(column: ColumnElement[Any], parameter: str) -> ColumnElement[bool]:
     """`column IN list`, with the list as one parameter, so the statement is prepared once."""
-    return _Among(column, bindparam(parameter, type_=_List()))
+    array: ARRAY[Any] = ARRAY(Text if isinstance(column.type, Text) else BigInteger, dimensions=1)
+    return _Among(column, bindparam(parameter, type_=_Json().with_variant(array, "postgresql")))
 
 
 @compiles(_Among, "sqlite")
@@ -63,5 +65,4 @@ def _among_on_sqlite(element: _Among, compiler: SQLCompiler, **options: Any) -> 
 @compiles(_Among, "postgresql")
 def _among_on_postgres(element: _Among, compiler: SQLCompiler, **options: Any) -> str:
     column, values = (compiler.process(clause, **options) for clause in element.clauses)
-    kind = "text" if isinstance(next(iter(element.clauses)).type, Text) else "bigint"
-    return f"{column} = ANY(CAST({values} AS {kind}[]))"
+    return f"{column} = ANY({values})"

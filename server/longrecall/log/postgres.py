@@ -33,6 +33,8 @@ _SESSION = """
     -- Each statement has an index, and must use it before the tables have statistics too.
     SET enable_seqscan = off;
     SET jit = off;
+    -- A plan that was kept from a new log, or a small user, would read all of a large one's rows.
+    SET plan_cache_mode = force_custom_plan;
     -- A replica that freezes or is cut off must not keep its locks.
     SET idle_in_transaction_session_timeout = '60s';
     SET tcp_keepalives_idle = 10;
