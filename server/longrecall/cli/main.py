@@ -15,6 +15,7 @@ from longrecall.cli.maintaining import backup, reindex
 from longrecall.cli.mcp import mcp
 from longrecall.cli.move import move
 from longrecall.cli.serve import serve
+from longrecall.cli.simulate import simulate
 from longrecall.cli.terminal import plain
 from longrecall.cli.transfer import export, import_
 from longrecall.errors import LongrecallError
@@ -37,7 +38,7 @@ class _Commands(click.Group):
     cls=_Commands,
     commands=[
         *(serve, import_, recall, search, users, sessions, messages, export, forget),
-        *(mcp, status, key, keys, backup, reindex, move, evaluate),
+        *(mcp, status, key, keys, backup, reindex, move, evaluate, simulate),
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

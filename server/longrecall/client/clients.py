@@ -3,10 +3,10 @@
 import asyncio
 import itertools
 import os
-import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from time import sleep
 from typing import Any, Self
 
 import httpcore
@@ -81,7 +81,7 @@ class Client(_Client[Blocking]):
                 with self._request(call) as request:
                     return call.result(self._pool.request(**request))
             except Unavailable as error:
-                time.sleep(self._pause(call, next(attempts), error))
+                sleep(self._pause(call, next(attempts), error))
 
     def export(self, user: str) -> Iterator[StoredMessage]:
         """All of a user's messages, session by session."""

@@ -58,14 +58,15 @@ class _Turn(BaseModel):
 def read(record: Record, report: Imported) -> Conversation:
     tree = checked(_Tree, record.value)
     parents = {id: node.parent for id, node in tree.mapping.items()}
-    shown = branch(parents, tree.current_node or _newest_leaf(tree)) or list(parents)
+    path = branch(parents, tree.current_node or _newest_leaf(tree))
     turns = [
         Record(f"{record.place}, message {id[:40]}", message)
-        for id in shown
+        for id in path or parents
         if (message := tree.mapping[id].message)
     ]
     report.skip(LEFT_BRANCH, sum(bool(n.message) for n in tree.mapping.values()) - len(turns))
-    return Conversation(tree.conversation_id or tree.id, tree.create_time, turns, _convert)
+    session = tree.conversation_id or tree.id
+    return Conversation(session, tree.create_time, turns, _convert, ordered=bool(path))
 
 
 def _newest_leaf(tree: _Tree) -> str:

@@ -27,7 +27,6 @@ class _Chat(BaseModel):
 
 
 class _Block(BaseModel):
-    type: str = "text"
     text: str | None = None
 
 
@@ -70,8 +69,8 @@ def _shown(chat: _Chat) -> list[int]:
 
 def _convert(value: Any) -> list[Fields]:
     turn = checked(_Turn, value)
-    # `text` also holds the reasoning, and a placeholder for each tool call.
-    texts = [b.text for b in turn.content if b.type == "text"] if turn.content else [turn.text]
+    # Blocks of reasoning and tool use have no `text`, but the turn's own holds traces of them.
+    texts = [block.text for block in turn.content] if turn.content else [turn.text]
     for attachment in turn.attachments or ():
         if attachment.extracted_content:
             name = attachment.file_name or "pasted text"

@@ -20,6 +20,8 @@ class Conversation(NamedTuple):
     turns: Iterable[Record]
     convert: Callable[[Any], list[Fields]]
     """From a turn's value to its messages. Raises Skipped or InvalidInput."""
+    ordered: bool = False
+    """Whether the turns' order holds where their times, from several clocks, say otherwise."""
 
 
 class Skipped(Exception):

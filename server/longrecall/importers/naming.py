@@ -58,11 +58,13 @@ class Namer:
             session = session or own
             before, chain = self._latest.get(session, (started, ""))
             time = message.timestamp or before
+            if conversation.ordered and time and before:
+                time = max(time, before)
             # Among messages of one time, or of none, only those before it tell "ok" from "ok".
             chain = digest(session, chain if time == before else "", str(time), said)
             self._latest[session] = time, chain
             missing = {} if message.id else {"id": chain}
-            timed = {"timestamp": time} if time and not message.timestamp else {}
+            timed = {"timestamp": time} if time != message.timestamp else {}
             yield Named(place, session, message.model_copy(update=missing | timed), len(said))
 
     def _checked(self, conversation: Conversation) -> Iterator[_Turn]:

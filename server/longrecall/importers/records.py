@@ -38,6 +38,8 @@ def records(file: IO[bytes], name: str, report: Imported) -> Iterator[Record]:
     """The items of each top-level array, and every other top-level value."""
     with reading(name):
         text, arrays = _Text(file, name), 0
+        if not text.peek():
+            raise InvalidInput(f"{name} is empty. If an export wrote it, run that again.")
         while first := text.peek():
             if first == "[":
                 arrays += 1

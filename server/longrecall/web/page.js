@@ -116,7 +116,7 @@ function setUser(id) {
 function setSession(id) {
   session = id;
   byId("in-session").hidden = id === null;
-  byId("in-session-text").textContent = `With the recent turns of the session ${id}`;
+  byId("in-session-text").textContent = `With the recent turns of the session “${id}”`;
   markChoices();
 }
 

@@ -105,8 +105,8 @@ function passageView(hit, erase) {
   return el(
     "article.card.message",
     {},
-    headingView(hit, erase, el("span", { title }, `score ${hit.score.toFixed(1)}`)),
+    headingView(hit, erase),
     el("p.said", { dir: "auto" }, hit.text),
-    el("ul.reasons", {}, ...tags),
+    el("ul.reasons", {}, el("li.faint", { title }, `Score ${hit.score.toFixed(1)}`), ...tags),
   );
 }

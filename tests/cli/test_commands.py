@@ -1,0 +1,158 @@
+import json
+import os
+import signal
+import subprocess
+
+import pytest
+from click.testing import CliRunner
+
+from longrecall import Memory
+from longrecall.cli import main, terminal
+from tests.importers.samples import KAYAK, lines, saved, zipped
+from tests.made_up import ids, said
+from tests.serving import COMMAND, eventually, server_process
+
+
+def run(*arguments, status=0, **more):
+    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False, **more)
+    assert result.exit_code == status, result.output
+    return result
+
+
+@pytest.fixture
+def export(tmp_path):
+    return zipped(tmp_path / "export.zip", {"conversations.json": [KAYAK]})
+
+
+@pytest.fixture
+def served(server, settings, monkeypatch):
+    monkeypatch.setenv("LONGRECALL_DATA", str(settings.data))
+    return server
+
+
+def test_a_history_is_imported_and_asked_without_a_server(export, tmp_path):
+    ana = "--user", "ana", "--data", tmp_path / "new"
+    assert run("import", export, "--wait", *ana).output == "Imported 2 messages in 1 session.\n"
+    assert "2 stored already" in run("import", export, *ana).stdout
+    assert "My kayak is red." in run("recall", "What colour is my kayak?", *ana).stdout
+    assert [json.loads(line)["id"] for line in run("export", *ana).stdout.splitlines()] == [
+        "q1",
+        "a1",
+    ]
+
+
+def test_commands_go_through_the_url_with_the_key_of_the_variable(server, memory, export, tmp_path):
+    ana = "--user", "ana", "--url", server.url
+    env = {"LONGRECALL_API_KEY": memory.keys.create("ana").secret, "LONGRECALL_DATA": str(tmp_path)}
+    assert json.loads(run("import", export, "--json", "--wait", *ana, env=env).stdout)["added"] == 2
+    assert run("export", *ana, env=env).stdout == "".join(m.to_line() for m in memory.export("ana"))
+    assert "no key" in run("export", *ana, env={"LONGRECALL_DATA": str(tmp_path)}, status=1).stderr
+
+
+def test_listings_are_tables_or_json(served, export):
+    run("import", export, "--user", "ana", "--wait")
+    assert run("users").stdout == "USER  MESSAGES  TO EMBED\nana   2         0\n"
+    assert served.url in run("status").stdout
+    assert "A fine colour." in run("messages", "-u", "ana", "-s", "c1").stdout
+    assert " = " in run("search", "kayak", "-u", "ana", "--explain").stdout
+    assert json.loads(run("sessions", "-u", "ana", "--json").stdout)["sessions"][0]["id"] == "c1"
+    found = run("search", "kayak", "-u", "ana", "--role", "assistant", "--json")
+    assert [hit["id"] for hit in json.loads(found.stdout)["hits"]] == ["a1"]
+    recalled = run("recall", "kayak", "-u", "ana", "--budget", 99, "--json")
+    assert json.loads(recalled.stdout)["budget"] == 99
+
+
+def test_an_import_with_faults_stores_the_rest_and_fails(served, memory, tmp_path):
+    bad = saved(tmp_path / "bad.jsonl", lines(said("Good"), said("?", role="nobody")))
+    result = run("import", saved(tmp_path / "a.txt", "Hello"), bad, "-u", "ana", status=1)
+    assert "a.txt, line 1" in result.stderr
+    assert "bad.jsonl, line 2" in result.stderr
+    assert [message.text for message in memory.export("ana")] == ["Good"]
+
+
+def test_progress_tells_how_far_embedding_is_behind(served, export, monkeypatch):
+    monkeypatch.setitem(terminal._SECONDS_BETWEEN, False, 0)
+    result = run("import", export, "-u", "ana")
+    assert "2 messages" in result.stderr
+    assert "to embed" in result.stderr
+    assert "to embed" not in result.stdout
+
+
+def test_forget_asks_first_and_erases_only_what_is_named(served, memory):
+    memory.add("ana", "s", [said("One", "1"), said("Two", "2")])
+    memory.add("ana", "t", [said("Three", "3")])
+    for answer in "n\n", "":
+        run("forget", "-u", "ana", input=answer, status=1)
+    run("forget", "-u", "ana", "--session", "", "--yes", status=1)
+    run("forget", "-u", "ana", "--message", "1", input="y\n")
+    run("forget", "-u", "ana", "--session", "t", "--yes")
+    assert ids(memory.export("ana")) == ["2"]
+    assert run("forget", "-u", "ana", "--yes").stdout == "Erased 1 message.\n"
+
+
+def test_keys_are_made_listed_and_revoked(served, memory):
+    assert run("key").stdout.strip() == served.key
+    secret = run("keys", "create", "-u", "ana", "--llm").stdout.strip()
+    key = memory.keys.find(secret)
+    assert (key.user, key.llm, key.system, key.read_only) == ("ana", True, False, False)
+    assert key.id in run("keys", "list").stdout
+    run("keys", "revoke", key.id)
+    assert memory.keys.find(secret) is None
+
+
+def test_stored_text_cannot_steer_the_terminal(served, memory):
+    text = "kayak \x1b]0;title\x07 \x9b2J \r[bold]\u202e"
+    memory.add("ana", "s\u202e", [said(text, name="\x1b[31m")], wait=True)
+    for command in (
+        ["search", "kayak"],
+        ["recall", "kayak"],
+        ["messages", "-s", "s\u202e"],
+        ["export"],
+    ):
+        printed = run(*command, "-u", "ana", color=True).stdout
+        assert "[bold]" in printed
+        assert printed.replace("\x1b[1m", "").replace("\x1b[0m", "").replace("\n", "").isprintable()
+    assert json.loads(printed)["content"] == text
+
+
+@pytest.mark.parametrize(
+    "command", ["users", "status", "key", "reindex", "export -u a", "recall x -u a", "keys list"]
+)
+def test_a_mistyped_folder_is_not_created(tmp_path, command):
+    assert "typo holds no" in run(*command.split(), "--data", tmp_path / "typo", status=1).stderr
+    assert not (tmp_path / "typo").exists()
+
+
+def test_a_missing_file_is_named_before_anything_is_opened(tmp_path):
+    result = run("import", tmp_path / "gone.zip", "-u", "a", "--data", tmp_path / "new", status=2)
+    assert "gone.zip" in result.stderr
+    assert not (tmp_path / "new").exists()
+
+
+def test_a_backup_is_reindexed_and_answers(export, tmp_path):
+    run("import", export, "-u", "ana", "--data", tmp_path / "first")
+    assert "2 messages" in run("backup", tmp_path / "copy", "--data", tmp_path / "first").stdout
+    run("reindex", "--data", tmp_path / "copy")
+    with Memory.open(tmp_path / "copy") as copy:
+        assert copy.search("ana", "kayak")[0].id == "q1"
+
+
+def test_a_closed_pipe_and_an_interrupt_end_quietly(served, memory):
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen([*COMMAND, "import", "-", "-u", "ana"], **pipes) as importing:
+        importing.stdin.write(lines(*[said("z" * 500_000, role="system")] * 12).encode())
+        eventually(lambda: memory.status().messages)
+        importing.send_signal(signal.SIGINT)
+        assert importing.communicate()[1].splitlines()[-1] == b"Aborted!"
+    with subprocess.Popen([*COMMAND, "export", "-u", "ana"], **pipes) as exporting:
+        os.read(exporting.stdout.fileno(), 10)
+        exporting.stdout.close()
+        assert exporting.stderr.read() == b""
+
+
+def test_serve_says_how_to_open_the_page_without_printing_the_key(tmp_path):
+    with server_process(tmp_path / "data") as server:
+        printed = server.output.read_text()
+    assert f"Ready at {server.url}\n" in printed
+    assert f"`longrecall key --data {tmp_path / 'data'}`" in printed
+    assert server.key not in printed
