@@ -16,7 +16,7 @@ from longrecall.settings import Settings
 from tests.qdrant_stand_in import StandIn
 from tests.serving import server_process
 
-_USERS, _EACH, _CALLS = 12, 1000, 200
+_USERS, _EACH, _CALLS = 8, 1000, 200
 _TABLES = """
     SELECT sum(pg_total_relation_size(oid))::bigint FROM pg_class
     WHERE relkind = 'r' AND relnamespace = current_schema()::regnamespace

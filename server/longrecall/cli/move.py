@@ -4,6 +4,9 @@ from typing import Any, Literal
 
 import click
 
+from longrecall.cli import options
+from longrecall.cli.terminal import counted, say
+
 
 @click.command()
 @click.option(
@@ -12,8 +15,8 @@ import click
     required=True,
     help="Where the memory is to be.",
 )
-@click.option("--data", metavar="DIR", help="The data folder, which has or gets the SQLite log.")
-@click.option("--database-url", metavar="URL", help="The PostgreSQL database.")
+@options.data
+@options.database
 def move(to: Literal["postgresql", "sqlite"], **given: Any) -> None:
     """Move a memory from SQLite to PostgreSQL, or back.
 
@@ -24,4 +27,4 @@ def move(to: Literal["postgresql", "sqlite"], **given: Any) -> None:
 
     count = moving.move(Settings.load(**given), to)
     start = "with" if to == "postgresql" else "without"
-    click.echo(f"Moved {count:,} messages. From now on, start {start} the database's URL.")
+    say(f"Moved {counted(count, 'message')}. From now on, start {start} the database's URL.")

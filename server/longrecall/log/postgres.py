@@ -144,6 +144,7 @@ class PostgresLog(Log):
     def _prepare(self, connection: Any, _: object) -> None:
         """Every connection bears the attachment, so it is back as soon as the database is."""
         if (encoding := connection.info.parameter_status("server_encoding")) != "UTF8":
+            connection.close()
             raise SetupError(f"The database's encoding is {encoding}. Create one with UTF8.")
         connection.execute(_SESSION)
         if self._terms is not None:
