@@ -21,8 +21,7 @@ from longrecall.context.block import Block, pack
 from longrecall.evaluation.trial import MESSAGE_TOKENS, TOP_K, Trial, share_found, share_shown
 from longrecall.ranking import Ranking
 from longrecall.ranking.confidence import grounds
-from longrecall.ranking.ranker import measure
-from longrecall.ranking.signals import SIGNALS
+from longrecall.ranking.signals import SIGNALS, measure
 from longrecall.ranking.weights import WEIGHTS, WEIGHTS_FILE, Weights
 
 _BUDGETS = 1000, 2000

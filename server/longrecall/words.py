@@ -40,6 +40,8 @@ _INDIC = "\u0900-\u0963\u0970-\u0dff"
 _CHUNK = re.compile(rf"[\w{_INDIC}]++(?:[-.@+]\w++)*+")
 _PART = re.compile(rf"\d+|(?:[^\W\d_]|[{_INDIC}])+")
 _CODED = re.compile(r"[\d.@_]")
+# "3rd", "12-week", "2026", "e.g": no identifiers.
+_EVERYDAY = re.compile(r"\d{1,4}-?[a-z]+(?:-[a-z]+)*|(?:19|20)\d\d|0+|..?|[a-z]\.[a-z]")
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u00ad\u200b-\u200d\ufeff]")
 _LOOKALIKES = str.maketrans("’‘‐‑øłđıё", "''--oldiе")
 
@@ -56,6 +58,7 @@ class _Stemmers(threading.local):
     def __init__(self) -> None:
         # No cache: it would keep the words of a message that has been erased.
         self.english = Stemmer.Stemmer("english", 0)
+        self.german = Stemmer.Stemmer("german", 0)
         self.russian = Stemmer.Stemmer("russian", 0)
 
 
@@ -66,7 +69,7 @@ def weigh(text: str) -> bytes:
     """A passage's distinct words, as an array of WORD."""
     stems, identifiers = words_of(text)
     damping = _K1 * (1 - _B + _B * len(stems) / _USUAL_LENGTH)
-    counts = Counter(stems + identifiers)
+    counts = Counter(stems) | Counter(identifiers)
     weights = [(word, n * (_K1 + 1) / (n + damping)) for word, n in counts.items()]
     return np.array(weights, dtype=WORD).tobytes()
 
@@ -89,14 +92,15 @@ def spell(text: str) -> tuple[list[str], list[str]]:
         text = _UNSPACED.sub(" ", text)
     words, identifiers = [], []
     for chunk in _CHUNK.findall(text.replace("n't", " ")):
-        if chunk.isalpha() or chunk.isdigit():
+        if chunk.isalpha():
             words.append(chunk)
             continue
         words += _PART.findall(chunk)
-        if _CODED.search(chunk):
+        if _CODED.search(chunk) and not _EVERYDAY.fullmatch(chunk):
             identifiers.append(chunk[1:] if chunk[0] == "v" and chunk[1].isdigit() else chunk)
     words = [_PLAIN_FORMS.get(word, word) for word in words if word not in _STOP_WORDS]
-    stems = _stemmers.english.stemWords(words)
+    # A single word does not tell its language, and neither stemmer does the other's much harm.
+    stems = _stemmers.german.stemWords(_stemmers.english.stemWords(words))
     if not text.isascii():
         stems = _stemmers.russian.stemWords(stems)
     return stems + grams, identifiers

@@ -2,6 +2,7 @@
 
 import itertools
 import tempfile
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -29,6 +30,7 @@ MESSAGE_TOKENS = 7
 """What a prompt spends around the block, which is a message of its own."""
 
 _LEAST_EXCERPT_CHARACTERS = 200
+_POLL_SECONDS = 0.02
 
 
 class Score(NamedTuple):
@@ -63,7 +65,9 @@ class Trial:
         for session, run in itertools.groupby(messages, key=lambda message: message.session):
             said = [message.model_dump(exclude={"session"}, exclude_unset=True) for message in run]
             for at in range(0, len(said), limits.BATCH_MESSAGES):
-                self.memory.add(user, session, said[at : at + limits.BATCH_MESSAGES], wait=True)
+                self.memory.add(user, session, said[at : at + limits.BATCH_MESSAGES])
+        while self.memory.status().pending:
+            time.sleep(_POLL_SECONDS)
         self.encoder.save()
         return user
 

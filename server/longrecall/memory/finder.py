@@ -5,6 +5,8 @@ from dataclasses import replace
 from functools import lru_cache
 from zoneinfo import ZoneInfo
 
+import numpy as np
+
 from longrecall.fields import microseconds
 from longrecall.index import Search
 from longrecall.log import Log, passages, sessions, vocabulary
@@ -12,7 +14,7 @@ from longrecall.log.users import Owner
 from longrecall.memory.indexer import Indexer
 from longrecall.messages import Message
 from longrecall.passages import Filter, Passage, tags_of
-from longrecall.ranking import Corpus, Pool, Query, Ranking, Scale, read_query
+from longrecall.ranking import Corpus, Pool, Query, Ranking, Scale, may_correct, read_query
 from longrecall.requests import Lookup
 from longrecall_embeddings import Encoder, Vectors
 
@@ -20,6 +22,7 @@ _CANDIDATES = 40
 _MOST_CANDIDATES = 2500
 _NEIGHBOURS = 2
 _ENDING = 8
+_LIKE_THE_FACT = 5
 
 _scale_of = lru_cache(maxsize=2)(Scale.measure)
 
@@ -57,31 +60,46 @@ class Finder:
         # Testing each point's role would double the cost of a search, so only do it if it matters.
         every_role = sum(n for (role, _), n in speakers.items() if role in lookup.roles)
         searched = replace(filter, roles=None) if every_role == owner.passages else filter
+        ending = self._ending(owner, lookup) if query.resumes else []
+
+        def rank(candidates: list[Passage]) -> Ranking:
+            unseen = [passage for passage in candidates if passage.message not in shown]
+            return Ranking(Pool(query, vector, unseen, corpus, filter.admits, self._scale, ending))
+
         limit = min(max(_CANDIDATES, wanted) + len(shown), _MOST_CANDIDATES)
         while True:
             found = self._indexer.search(owner, _searches(query, vector, corpus, searched, limit))
-            candidates, ending = self._read(owner, query, lookup, found)
-            if shown:
-                candidates = [passage for passage in candidates if passage.message not in shown]
-            pool = Pool(query, vector, candidates, corpus, filter.admits, self._scale, ending)
-            ranking = Ranking(pool)
-            # Copies of one message, or one long message among the recent turns, can fill a list.
+            ranking = rank(self._read(owner, set(ending).union(*found), _NEIGHBOURS))
+            # Copies of one message, or a long message among the recent turns, can fill the lists.
             crowded = max(map(len, found)) == limit and ranking.distinct < _CANDIDATES // 2
             if not crowded or limit == _MOST_CANDIDATES:
-                return ranking
+                break
             limit = min(8 * limit, _MOST_CANDIDATES)
+        if corrections := self._further_corrections(owner, ranking, searched):
+            return rank(ranking.pool.passages + corrections)
+        return ranking
 
-    def _read(
-        self, owner: Owner, query: Query, lookup: Lookup, found: list[list[int]]
-    ) -> tuple[list[Passage], list[int]]:
-        """The candidates, and the ids of those that end the session that the query resumes."""
-        ending: list[int] = []
+    def _further_corrections(self, owner: Owner, ranking: Ranking, filter: Filter) -> list[Passage]:
+        """A correction is often more like the fact that it corrects than like the query."""
+        fact = ranking.standing_fact
+        if not (fact and fact.vector) or ranking.pool.size == owner.passages:
+            return []
+        vector = self._scale.aim(np.frombuffer(fact.vector, "<f2").astype(np.float32))
+        [found] = self._indexer.search(owner, [Search(vector, filter, _LIKE_THE_FACT)])
+        new = self._read(owner, set(found).difference(ranking.pool.columns.id), 0)
+        return [passage for passage in new if may_correct(passage, fact)]
+
+    def _ending(self, owner: Owner, lookup: Lookup) -> list[int]:
+        """The last passages of the previous session, newest first."""
         with self._log.read() as db:
-            if query.resumes:
-                last = sessions.previous(db, owner.number, lookup.session, microseconds(lookup.now))
-                ending = [p.id for p in passages.ending(db, owner.number, last or "", _ENDING)]
-            ids = list(set(ending).union(*found))
-            return passages.around(db, owner.number, ids, _NEIGHBOURS), ending
+            last = sessions.previous(db, owner.number, lookup.session, microseconds(lookup.now))
+            return [p.id for p in passages.ending(db, owner.number, last or "", _ENDING)]
+
+    def _read(self, owner: Owner, ids: Collection[int], neighbours: int) -> list[Passage]:
+        if not ids:
+            return []
+        with self._log.read() as db:
+            return passages.around(db, owner.number, list(ids), neighbours)
 
 
 def _filter_of(lookup: Lookup) -> Filter:
@@ -102,7 +120,7 @@ def _searches(
         weights = {word: idf * query.emphasis[word] for word, idf in weights.items()}
         searches.append(Search(weights, filter, limit))
     if query.period:
-        since, until = query.period
+        since, until = query.period.since, query.period.until
         dated = replace(
             filter, since=max(since, filter.since or since), until=min(until, filter.until or until)
         )

@@ -3,40 +3,37 @@
 import math
 from collections.abc import Mapping
 
-import numpy as np
-
 from longrecall.ranking.pool import Column, Pool
 
+_CERTAIN = 0.95
+# Set by hand: the histories for fitting hold no remarks.
+_REMARK_EVEN_AT, _REMARK_SLOPE = 0.65, 9.0
 
-def grounds(pool: Pool, eligible: Column) -> dict[str, float]:
-    """What a logistic regression tells a subject that was discussed from one that was not by."""
-    rarity = pool.rarity
-    matched = rarity @ pool.holds
-    covered = matched / max(float(rarity.sum()), 1e-6)
-    meaning = pool.meaning[eligible]
-    top = np.sort(meaning)[::-1]
+
+def grounds(pool: Pool, among: Column) -> dict[str, float]:
+    """The terms of a logistic regression that tells a discussed subject from a new one."""
+    # Here a word that the user never had counts against a match.
+    covered = pool.rarity @ pool.holds / max(float(pool.rarity.sum()), 1e-6)
     return {
         "bias": 1.0,
-        "meaning": float(meaning.max()),
-        "usual": pool.usual,
-        "covered": float(covered[eligible].max()),
-        "matched": math.log1p(float(matched[eligible].max())),
-        "both": float((covered + pool.meaning)[eligible].max()),
-        "top3": float(top[:3].mean()),
-        "unknown": float(rarity @ ~pool.known) / max(float(rarity.sum()), 1e-6),
+        "match": float((covered + pool.meaning)[among].max()),
+        "meaning": float(pool.meaning[among].max()),
+        # A long history holds a fair match for anything, by chance.
         "history": math.log(min(pool.corpus.passages, 1000) + 1),
     }
 
 
-def confidence(pool: Pool, eligible: Column, weights: Mapping[str, float]) -> float:
+def confidence(pool: Pool, among: Column, weights: Mapping[str, float]) -> float:
     query = pool.query
-    if query.kind == "pleasantry" or not eligible.any():
+    if query.period and not query.has_subject:
+        among = among & pool.of_period
+    if query.kind == "pleasantry" or not among.any() or (query.resumes and not pool.ending):
         return 0.0
-    if query.resumes:
-        return 0.95 if pool.ending else 0.0
-    if query.said_then:
-        eligible = eligible & pool.in_period
-        if not (query.has_subject and eligible.any()):
-            return 0.95 if eligible.any() else 0.0
-    odds = sum(weights.get(name, 0) * value for name, value in grounds(pool, eligible).items())
-    return 1 / (1 + math.exp(-max(odds, -30)))
+    if not query.has_subject:
+        return _CERTAIN
+    terms = grounds(pool, among)
+    if query.kind == "remark":
+        odds = _REMARK_SLOPE * (terms["meaning"] - _REMARK_EVEN_AT)
+    else:
+        odds = sum(weights[name] * value for name, value in terms.items())
+    return (1 + math.tanh(odds / 2)) / 2

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
-
 # Among three passages, a word that stands in two is not yet a common one.
 _IMAGINED_PASSAGES = 30
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from longrecall.passages import Passage
 from longrecall.ranking.corpus import Corpus
+from longrecall.ranking.periods import Period
 from longrecall.ranking.query import Query
 from longrecall.ranking.scale import Scale
 from longrecall.ranking.traits import TRAITS, Form
@@ -24,6 +25,7 @@ Columns = namedtuple("Columns", Passage._fields, defaults=[()] * len(Passage._fi
 
 # Unrelated ones, so that the best of three candidates is not measured against itself.
 _IMAGINED_CANDIDATES = 10
+_VAGUE_DAYS = 40
 
 
 class Runs:
@@ -61,14 +63,14 @@ class Pool:
         self.by_user = np.fromiter(map("user".__eq__, columns.role), bool, self.size)
         self.excerpt = np.array(columns.excerpt, dtype=bool)
         self.traits = np.frombuffer(b"".join(columns.traits), TRAITS)
-        positions = np.array(columns.position)
+        self.positions = np.array(columns.position, np.int64)
         self.follows = ~self.sessions.opens
         """Whether the passage before it in the pool is the one before it in its session."""
-        self.follows[1:] &= positions[1:] - positions[:-1] == 1
+        self.follows[1:] &= self.positions[1:] - self.positions[:-1] == 1
         self._match_words(columns.words)
         self._match_meaning(columns.vector, vector)
-        since, until = query.period or (0, -1)
-        self.in_period = (self.timestamps >= since) & (self.timestamps <= until)
+        self.leans = self.has(Form.LEANS) & self.follows & ~self.excerpt
+        self._match_period(query.period)
 
     def has(self, form: Form) -> Column:
         return self.traits["form"] & int(form) > 0
@@ -104,7 +106,6 @@ class Pool:
         self.lengths = np.fromiter(map(len, stored), np.int64, self.size) // WORD.itemsize
         self.places = np.zeros((len(words), self.size), np.int32)
         """For each word of the query and each passage, where it first stands, or 0."""
-        self.strengths = np.zeros((len(words), self.size), np.float32)
         held = np.frombuffer(b"".join(stored), WORD)
         hashes = np.ascontiguousarray(held["word"])
         rows, places = np.divmod(
@@ -112,9 +113,20 @@ class Pool:
         )
         holders = self.lengths.cumsum().searchsorted(places, side="right")
         self.places[rows, holders] = places + 1
-        self.strengths[rows, holders] = held["weight"][places]
         self.holds = self.places > 0
         self.coverage = self.shares @ self.holds
+
+    def _match_period(self, period: Period | None) -> None:
+        self.in_period = self.speaks_of_period = np.zeros(self.size, bool)
+        if period:
+            self.in_period = (self.timestamps >= period.since) & (self.timestamps <= period.until)
+        if period and (self.query.has_subject or not self.query.of_saying):
+            first, last = (day.toordinal() for day in period.days)
+            since, until = self.traits["first_day"], self.traits["last_day"]
+            # A passage's dates were read by the clock of UTC, so they may be a day out.
+            overlaps = (since <= last + 1) & (until >= first - 1)
+            self.speaks_of_period = overlaps & (until - since < last - first + _VAGUE_DAYS)
+        self.of_period = self.in_period | self.speaks_of_period
 
     def _match_meaning(self, stored: Sequence[bytes | None], vector: Vectors) -> None:
         blank = bytes(2 * len(vector))

@@ -1,6 +1,6 @@
 """Scores the candidates, and gives the best of them to a search or the relevant to a recall."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,18 +11,21 @@ from longrecall.passages import Passage
 from longrecall.ranking import links
 from longrecall.ranking.confidence import confidence
 from longrecall.ranking.pool import Column, Pool
-from longrecall.ranking.signals import SIGNALS, Family
+from longrecall.ranking.signals import SIGNALS, measure
 from longrecall.ranking.weights import WEIGHTS, Weights
 from longrecall.results import Hit
 
-# A remark shares most of its words with the past by chance.
-_IN_A_REMARK: dict[Family, float] = {"meaning": 2.0, "words": 0.3, "setting": 1.0}
+# Scores are log odds.
 _REPEAT = 10.0
-
-_LEAST_CONFIDENCE = 0.1
-_LEAST_CHANCE = 1e-4
-_CAUTION = 3
+_JUST_BELOW = 0.001
+_DEPTH = 8.0
 _THRIFT = 0.7
+"""What a passage's worth loses with the logarithm of its tokens."""
+
+_LEAST_CONFIDENCE = 0.02
+_SOME_MEANING, _PLAIN_MEANING = 0.3, 0.8
+_TOKENS_AT_EVEN_ODDS = 3000
+_FRAMING_TOKENS = 6
 
 
 class Find(NamedTuple):
@@ -32,9 +35,9 @@ class Find(NamedTuple):
     """Of its text on a line of the block."""
     explain: dict[str, float] | None = None
     context: tuple["Find", ...] = ()
-    """What it answers, or its answer: packed with it if there is room."""
+    """What it answers, its answer, or what may correct it: packed with it if there is room."""
     corrections: tuple["Find", ...] = ()
-    """It is never packed without these."""
+    """Newest first. It is never packed without these."""
 
     def hit(self) -> Hit:
         passage = self.passage
@@ -51,40 +54,46 @@ class Find(NamedTuple):
         )
 
 
-def measure(pool: Pool) -> Column:
-    """A row for each of SIGNALS, before it is weighted."""
-    values = np.empty((len(SIGNALS), pool.size))
-    for row, signal in enumerate(SIGNALS.values()):
-        values[row] = signal.measure(pool)
-    if pool.query.kind == "remark":
-        values *= np.array([_IN_A_REMARK[signal.family] for signal in SIGNALS.values()])[:, None]
-    return values
-
-
 class Ranking:
     def __init__(self, pool: Pool, weights: Weights = WEIGHTS) -> None:
         self.pool, self._weights = pool, weights
-        self._shares = _weighted(measure(pool), weights.signals)
-        scores = self._shares.sum(axis=0)
+        each = [signal.weight or weights.signals.get(name, 0) for name, signal in SIGNALS.items()]
+        self._shares = measure(pool) * np.array(each)[:, None]
+        summed = self._shares.sum(axis=0)
 
+        # Of several copies the newest takes the best score, and the others step back.
         newest = links.newest_copies(pool)
-        self._repeats = newest != np.arange(pool.size)
-        unique = scores.copy()
-        np.maximum.at(unique, newest, scores)
-        unique -= _REPEAT * self._repeats
+        repeats = newest != np.arange(pool.size)
+        scores = summed - _REPEAT * repeats
+        np.maximum.at(scores, newest, summed)
         self._echoes = links.echoes(pool)
-        self._eligible = pool.admitted & ~self._repeats & ~self._echoes
+        self._eligible = pool.admitted & ~repeats & ~self._echoes
 
-        self._scores = unique.copy()
-        self._corrections = links.corrections(pool, _best_first(unique, self._eligible))
-        for fact, later in self._corrections.items():
-            self._scores[later] = np.maximum(self._scores[later], unique[fact] - 0.001)
-        self._adjustments = {"repeat": unique - scores, "correction": self._scores - unique}
+        self._scores = scores.copy()
+        self._corrections = {
+            fact: links.corrections(pool, fact, self._eligible)
+            for fact in links.facts(pool, scores, _best_first(scores, self._eligible))
+        }
+        for fact, found in self._corrections.items():
+            for later in found.certain:
+                self._scores[later] = max(self._scores[later], scores[fact] - _JUST_BELOW)
+        self._adjustments = {"repeat": scores - summed, "correction": self._scores - scores}
 
     @property
     def distinct(self) -> int:
         """How many of the candidates could be recalled."""
         return int(np.count_nonzero(self._eligible))
+
+    @property
+    def standing_fact(self) -> Passage | None:
+        """The best passage, if the query asks how things stand and no candidate corrects it."""
+        query = self.pool.query
+        if query.of_the_past or query.kind not in ("question", "key words"):
+            return None
+        for fact, found in self._corrections.items():
+            passage = self.pool.passages[fact]
+            return passage if passage.vector and not (passage.excerpt or found.certain) else None
+        return None
 
     @cached_property
     def confidence(self) -> float:
@@ -99,41 +108,48 @@ class Ranking:
             if len(firsts) == top_k:
                 break
             firsts.setdefault(self.pool.passages[index].arrival, index)
-        return [self._find(index, explain).hit() for index in firsts.values()]
+        return [find.hit() for find in self._finds(firsts.values(), explain)]
 
     def relevant(self, explain: bool) -> Iterator[Find]:
         """The passages above the floor: the best, then the rest by their worth for each token."""
         if self.confidence < _LEAST_CONFIDENCE or not self._eligible.any():
             return
         pool, scores = self.pool, self._scores
-        chances = np.exp(np.where(self._eligible, scores - scores[self._eligible].max(), -np.inf))
-        chances *= self.confidence**_CAUTION / chances.sum()
-        worth = scores - _THRIFT * np.log(pool.traits["tokens"] + 6)
-        worth[chances.argmax()] = np.inf
-        partners = links.exchanges(pool, scores)
-        for index in _best_first(worth, chances > _LEAST_CHANCE).tolist():
-            find = self._find(index, explain)
-            if index in partners or index in self._corrections:
-                find = find._replace(
-                    context=tuple(self._find(i, explain) for i in partners.get(index, ())),
-                    corrections=tuple(
-                        self._find(i, explain) for i in self._corrections.get(index, ())
-                    ),
-                )
-            yield find
+        best = scores[self._eligible].max()
+        tokens = pool.traits["tokens"] + _FRAMING_TOKENS
+        worth = np.where(scores == best, np.inf, scores - _THRIFT * np.log(tokens))
+        close = (scores > best - _DEPTH) | (pool.meaning > _PLAIN_MEANING)
+        order = _best_first(worth, self._eligible & close & _touched(pool))
+        # The less sure it is, the fewer tokens it stakes.
+        stake = _TOKENS_AT_EVEN_ODDS * self.confidence / max(1 - self.confidence, 1e-9)
+        order = order[tokens[order].cumsum() - tokens[order] < stake]
 
-    def _find(self, index: int, explain: bool) -> Find:
-        pool, shares = self.pool, None
+        in_exchange = pool.leans | pool.messages.best(pool.after(pool.leans))
+        for index, linked in zip(order.tolist(), in_exchange[order].tolist(), strict=True):
+            if linked or index in self._corrections:
+                certain, possible = self._corrections.get(index, ([], []))
+                context = self._finds(links.exchange(pool, index, scores) + possible, explain)
+                yield self._find(index, explain, context, self._finds(certain, explain))
+            else:
+                yield self._find(index, explain)
+
+    def _finds(self, indices: Iterable[int], explain: bool) -> tuple[Find, ...]:
+        return tuple(self._find(index, explain) for index in indices)
+
+    def _find(self, index: int, explain: bool, *linked: tuple[Find, ...]) -> Find:
+        shares = None
         if explain:
             parts = dict(zip(SIGNALS, self._shares, strict=True)) | self._adjustments
             shares = {name: float(part[index]) for name, part in parts.items() if part[index]}
-        tokens = pool.traits["tokens"].item(index)
-        return Find(pool.passages[index], self._scores.item(index), tokens, shares)
+        tokens = self.pool.traits["tokens"].item(index)
+        return Find(self.pool.passages[index], self._scores.item(index), tokens, shares, *linked)
 
 
-def _weighted(values: Column, fitted: Mapping[str, float]) -> Column:
-    weights = [signal.weight or fitted.get(name, 0) for name, signal in SIGNALS.items()]
-    return values * np.array(weights)[:, None]
+def _touched(pool: Pool) -> Column:
+    """Whether a passage or a neighbour has anything at all to do with the query."""
+    if not pool.query.has_subject:
+        return pool.of_period | pool.query.resumes
+    return pool.nearby(pool.holds.any(axis=0) | (pool.meaning > _SOME_MEANING)) | pool.of_period
 
 
 def _best_first(scores: Column, among: Column) -> Column:

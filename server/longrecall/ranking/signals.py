@@ -1,22 +1,23 @@
 """The reasons to think that a passage bears on a query. A score is their weighted sum."""
 
 from collections.abc import Callable
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from longrecall.ranking.pool import Column, Pool
 from longrecall.ranking.traits import Form
 
-Family = Literal["meaning", "words", "setting"]
 _Measure = Callable[[Pool], Column | float]
 
-DAY = 86_400_000_000
+_DAY = 86_400_000_000
+_WORTH_OF_FORM = {Form.DATE: 1.0, Form.MONEY: 1.0, Form.NUMBER: 0.5, Form.NAME: 0.5}
 
 
 class Signal(NamedTuple):
     measure: _Measure
-    family: Family
+    in_a_remark: float
+    """A remark shares most of its words with the past by chance, so there meaning must lead."""
     weight: float | None
     """Set only where the histories for fitting have too few cases to learn it from."""
 
@@ -24,227 +25,184 @@ class Signal(NamedTuple):
 SIGNALS: dict[str, Signal] = {}
 
 
-def _signal(family: Family, weight: float | None = None) -> Callable[[_Measure], _Measure]:
-    def register(measure: _Measure) -> _Measure:
-        SIGNALS[measure.__name__] = Signal(measure, family, weight)
-        return measure
+def measure(pool: Pool) -> Column:
+    """A row for each of SIGNALS, before it is weighted."""
+    values = np.empty((len(SIGNALS), pool.size))
+    for row, signal in enumerate(SIGNALS.values()):
+        values[row] = signal.measure(pool)
+    if pool.query.kind == "remark":
+        values *= np.array([signal.in_a_remark for signal in SIGNALS.values()])[:, None]
+    return values
+
+
+def _signal(in_a_remark: float = 1, weight: float | None = None) -> Callable[[_Measure], _Measure]:
+    def register(function: _Measure) -> _Measure:
+        SIGNALS[function.__name__] = Signal(function, in_a_remark, weight)
+        return function
 
     return register
 
 
-@_signal("meaning")
+@_signal(in_a_remark=8)
 def meaning(pool: Pool) -> Column:
     return pool.meaning
 
 
-@_signal("meaning")
-def meaning_rank(pool: Pool) -> Column:
-    """Being the closest counts, however close that is."""
+@_signal()
+def closest(pool: Pool) -> Column:
+    """Being among the closest in meaning counts, however close that is."""
     closer = pool.size - np.sort(pool.meaning).searchsorted(pool.meaning, side="right")
     return np.log(pool.size / (1 + closer))
 
 
-@_signal("meaning")
+@_signal()
 def meaning_before(pool: Pool) -> Column:
-    m = pool.before(pool.lead)
-    return np.maximum(m, pool.before(m))
+    before = pool.before(pool.lead)
+    return np.maximum(before, pool.before(before))
 
 
-@_signal("meaning")
-def meaning_after(pool: Pool) -> Column:
-    m = pool.after(pool.lead)
-    return np.maximum(m, pool.after(m))
-
-
-@_signal("meaning")
+@_signal(in_a_remark=0)
 def meaning_nearby(pool: Pool) -> Column:
     return pool.nearby(pool.lead)
 
 
-@_signal("meaning")
+@_signal()
+def answers(pool: Pool) -> Column:
+    """It replies to a question that is like the query."""
+    return pool.in_last_message(pool.lead * pool.has(Form.ASKS))
+
+
+@_signal(in_a_remark=0)
 def meaning_of_session(pool: Pool) -> Column:
     return pool.sessions.best(pool.lead)
 
 
-@_signal("meaning")
-def meaning_asked(pool: Pool) -> Column:
-    return pool.in_last_message(pool.lead * pool.has(Form.ASKS))
-
-
-@_signal("meaning")
-def meaning_last(pool: Pool) -> Column:
-    return pool.in_last_message(pool.lead)
-
-
-@_signal("words")
+@_signal(in_a_remark=0.3)
 def words(pool: Pool) -> Column:
-    """BM25."""
-    return pool.shares @ pool.strengths
-
-
-@_signal("words")
-def wordsabs(pool: Pool) -> Column:
-    return pool.rarity @ pool.strengths
-
-
-@_signal("words")
-def wordcount(pool: Pool) -> Column:
     return pool.holds.sum(axis=0) / max(len(pool.holds), 1)
 
 
-@_signal("words")
-def complete(pool: Pool) -> Column:
-    return pool.coverage**2
-
-
-@_signal("words")
+@_signal(in_a_remark=0.3)
 def fresh_words(pool: Pool) -> Column:
     """Whoever brings a subject up has the news; the replies only repeat its words."""
     before = pool.before(pool.holds)
     return pool.shares @ (pool.holds & ~(before | pool.before(before)))
 
 
-@_signal("words")
+@_signal()
 def phrase(pool: Pool) -> Column:
     in_a_row = (pool.places[1:] - pool.places[:-1] == 1) & pool.holds[:-1]
     return np.log1p(in_a_row.sum(axis=0))
 
 
-@_signal("words")
+@_signal(in_a_remark=0.3)
 def words_nearby(pool: Pool) -> Column:
     return pool.shares @ pool.nearby(pool.holds)
 
 
-@_signal("words")
+@_signal(in_a_remark=0)
 def words_of_session(pool: Pool) -> Column:
     return pool.rarity @ pool.sessions.best(pool.holds)
 
 
-@_signal("words")
-def words_of_session_rel(pool: Pool) -> Column:
-    return pool.shares @ pool.sessions.best(pool.holds)
-
-
-@_signal("words")
-def words_asked(pool: Pool) -> Column:
-    """It answers a question that has the query's words."""
-    return pool.in_last_message(pool.coverage * pool.has(Form.ASKS))
-
-
-@_signal("words")
-def words_carried_on(pool: Pool) -> Column:
-    """Its speaker's turn before has the query's words."""
-    return pool.before(pool.before(pool.coverage))
-
-
-@_signal("setting", weight=6.0)
+@_signal(weight=8)
 def identifier(pool: Pool) -> Column | float:
+    """It has the very order number, address, version or file name."""
     rows = [row for row, word in enumerate(pool.query.words) if word in pool.query.identifiers]
     return pool.rarity[rows] @ pool.holds[rows] / len(rows) if rows else 0.0
 
 
-@_signal("setting")
+@_signal(weight=10)
+def key_words(pool: Pool) -> Column | float:
+    """Who types bare words wants the passage that has them."""
+    if pool.query.kind != "key words":
+        return 0.0
+    return pool.coverage**2 * (pool.rarity * pool.known).max(initial=0)
+
+
+@_signal()
 def named_speaker(pool: Pool) -> Column | float:
     if not (named := pool.query.speakers):
         return 0.0
-    first = np.array([name == named[0] for name in pool.columns.name])
-    return first / len(named)
+    return np.array([name == named[0] for name in pool.columns.name]) / len(named)
 
 
-@_signal("setting")
+@_signal(weight=1)
 def users_words(pool: Pool) -> Column | float:
     return pool.by_user if pool.query.about == "user" and not pool.query.speakers else 0.0
 
 
-@_signal("setting")
+@_signal(weight=2.5)
 def assistants_words(pool: Pool) -> Column | float:
     return ~pool.by_user if pool.query.about == "assistant" else 0.0
 
 
-@_signal("setting")
-def first_person(pool: Pool) -> Column | float:
-    return pool.has(Form.FIRST_PERSON) if pool.query.about == "user" else 0.0
+@_signal()
+def long_reply(pool: Pool) -> Column | float:
+    """An assistant's essay has every word of a subject, and no fact about the user."""
+    if pool.query.about != "user":
+        return 0.0
+    return (pool.excerpt | pool.has(Form.FORMATTED)) & ~pool.by_user
 
 
-@_signal("setting")
+@_signal()
+def later_passage(pool: Pool) -> Column:
+    """A long message tends to state its point first."""
+    first = pool.messages.opens & (pool.follows | (pool.positions == 1))
+    return pool.excerpt & ~first
+
+
+@_signal()
 def lasting(pool: Pool) -> Column:
     return pool.has(Form.LASTING)
 
 
-@_signal("setting")
+@_signal()
 def only_asks(pool: Pool) -> Column:
-    return pool.has(Form.ENDS_ASKING)
-
-
-@_signal("setting")
-def only_asks2(pool: Pool) -> Column:
     return pool.has(Form.ENDS_ASKING) & ~pool.has(Form.FIRST_PERSON)
 
 
-@_signal("setting")
-def formatted(pool: Pool) -> Column | float:
-    return pool.has(Form.FORMATTED) if pool.query.about == "user" else 0.0
-
-
-@_signal("setting")
-def excerpt(pool: Pool) -> Column | float:
-    return pool.excerpt & ~pool.by_user if pool.query.about == "user" else 0.0
-
-
-@_signal("setting")
-def later_passage(pool: Pool) -> Column:
-    return pool.excerpt & ~(pool.messages.opens & pool.follows)
-
-
-@_signal("setting")
-def length(pool: Pool) -> Column:
-    return np.log1p(np.minimum(pool.lengths, 20))
-
-
-@_signal("setting")
-def new_subject(pool: Pool) -> Column:
+@_signal(in_a_remark=0)
+def same_subject(pool: Pool) -> Column:
+    """It is much like the passage before it, so it adds little."""
     cosines = np.zeros(pool.size, np.float32)
     cosines[1:] = np.einsum("ij,ij->i", pool.vectors[1:], pool.vectors[:-1])
-    return -np.maximum(pool.scale.likeness(cosines), 0) * pool.follows
+    return np.maximum(pool.scale.likeness(cosines), 0) * pool.follows
 
 
-@_signal("setting")
+@_signal(in_a_remark=0)
 def kind_of_answer(pool: Pool) -> Column | float:
     """It has a date for "when?", a sum for "how much?", or a name for "who?" and "where?"."""
-    wants = pool.query.wants
-    return (
-        sum(pool.has(form) * (0.5 if form in (Form.NAME, Form.NUMBER) else 1) for form in wants)
-        if wants
-        else 0.0
-    )
+    return sum(pool.has(form) * _WORTH_OF_FORM[form] for form in pool.query.wants)
 
 
-@_signal("setting")
+@_signal()
 def said_in_period(pool: Pool) -> Column | float:
     """News comes late, so the days after the period count too, less and less."""
     if not (period := pool.query.period):
         return 0.0
-    late = (pool.timestamps - period[1]) / DAY
-    return pool.in_period + (late > 0) * 0.4 * np.exp(-np.abs(late) / 7)
+    days_late = (pool.timestamps - period.until) / _DAY
+    return pool.in_period + (days_late > 0) * 0.4 * np.exp(-np.abs(days_late) / 7)
 
 
-@_signal("setting")
-def speaks_of_period(pool: Pool) -> Column | float:
-    if not (days := pool.query.days) or pool.query.said_then:
+@_signal()
+def speaks_of_period(pool: Pool) -> Column:
+    """Its own "yesterday" or "on 3 May" falls in the period."""
+    return pool.speaks_of_period
+
+
+@_signal(weight=3)
+def sure_of_period(pool: Pool) -> Column | float:
+    """The period counts for more if it is all that is asked for, or only just past."""
+    query = pool.query
+    if not query.period or (query.has_subject and not query.period.fresh):
         return 0.0
-    first, last = days[0].toordinal(), days[1].toordinal()
-    since, until = pool.traits["first_day"], pool.traits["last_day"]
-    return (since <= last + 1) & (until >= first - 1) & (until - since < last - first + 40)
+    return pool.of_period * (1 if query.has_subject else 3)
 
 
-@_signal("setting", weight=5.0)
-def said_then(pool: Pool) -> Column | float:
-    return pool.in_period if pool.query.said_then else 0.0
-
-
-@_signal("setting", weight=12.0)
+@_signal(weight=20)
 def left_off(pool: Pool) -> Column | float:
     if not pool.ending:
         return 0.0
-    back = {id: 1 - 0.05 * steps for steps, id in enumerate(pool.ending)}
-    return np.array([back.get(id, 0.0) for id in pool.columns.id])
+    lateness = {id: 1 - 0.04 * back for back, id in enumerate(pool.ending)}
+    return np.array([lateness.get(id, 0.0) for id in pool.columns.id])

@@ -8,7 +8,7 @@ from zlib import crc32
 import numpy as np
 
 from longrecall.fields import moment_at
-from longrecall.ranking.dates import Viewpoint, mentions
+from longrecall.ranking.dates import Viewpoint, looks_back, mentions
 from longrecall.tokens import count_tokens
 
 TRAITS = np.dtype(
@@ -39,18 +39,23 @@ class Form(IntEnum):
     LEANS = 512
     """An answer that means little without what it answers."""
     CHANGES = 1024
+    """It has a word such as "moved" or "now"."""
     CORRECTS = 2048
+    """It says outright that it corrects something."""
 
 
 def _set(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
-PLEASANTRIES = _set(
-    "thanks thank thx ty cheers ok okay k alright cool great good nice perfect awesome wow lol haha "
-    "hi hello hey bye goodbye welcome morning night very much so a lot you that s all got it sounds "
-    "see later many appreciate appreciated helps helpful how are there oh hmm "
+_PLEASANT = _set(
+    "thanks thank thx ty cheers ok okay alright cool great good nice perfect awesome wow lol haha "
+    "hi hello hey bye goodbye welcome hmm got noted "
     "danke hallo merci bonjour gracias hola спасибо привет 谢谢 你好 ありがとう 감사합니다"
+)
+_PLEASANT_TOO = _PLEASANT | _set(
+    "morning evening night very much so a lot you that s all it sounds see later many really "
+    "appreciate appreciated helps helpful how are there oh again for the your help"
 )
 _BY_WORD = {
     Form.FIRST_PERSON: _set("i my me we our"),
@@ -58,20 +63,15 @@ _BY_WORD = {
     Form.NUMBER: _set("two three four five six seven eight nine ten twelve dozen twice hundred"),
     Form.MONEY: _set("cost costs paid price priced spent dollars euros pounds bucks eur usd"),
     Form.CHANGES: _set(
-        "now nowadays anymore longer instead new changed switched moved relocated quit left sold "
-        "stopped replaced rescheduled postponed pushed cancelled canceled updated upgraded "
-        "increased raised lowered reduced jetzt теперь ahora maintenant"
-    ),
-    Form.CORRECTS: _set(
-        "correction actually meant mistake mistaken wrong scratch misspoke oops typo update "
-        "korrektur поправка"
+        "now nowadays anymore instead new change changed switched moved relocated migrated quit "
+        "sold stopped replaced rescheduled postponed pushed cancelled canceled updated upgraded "
+        "increased raised lowered reduced actually longer jetzt теперь ahora maintenant"
     ),
 }
 _SENSE = _set(
     "not no nor t on off up down before after over under more few he she they we you i his her "
     "was were will from to"
 )
-_PAST = _set("did was were had went got said told took made came saw last ago since")
 _WORD = re.compile(r"\w+")
 _BY_PATTERN = {
     Form.ASKS: re.compile("[?？]"),
@@ -85,6 +85,14 @@ _PICKS = re.compile(
     r"|\b(?:(?:first|second|third|fourth|fifth|last|middle|that|this|other) (?:one|option|idea)"
     r"|the (?:first|second|third|fourth|fifth|last|latter|former)\b(?! \w)"
     r"|(?:option|number) \w\b|go(?:ing)? (?:with|for)|i'll take|let's do)"
+)
+_CORRECTS = re.compile(
+    r"\b(?:correction|scratch that|i meant|i misspoke|my mistake|i was wrong|change of plan"
+    r"|korrektur|поправка)|\b(?:update|edit|typo|oops)[:,!]"
+)
+_CORRECTING = _set(
+    "correction scratch meant misspoke mistake wrong plan plans update edit typo oops korrektur "
+    "поправка"
 )
 _FEW_WORDS, _SHORT_WORDS = 5, 20
 
@@ -101,6 +109,8 @@ def traits_of(text: str, timestamp: int) -> bytes:
     for bit, signs in _BY_WORD.items():
         if not signs.isdisjoint(distinct):
             form |= bit
+    if not _CORRECTING.isdisjoint(distinct) and _CORRECTS.search(lowered):
+        form |= Form.CORRECTS
     if text.rstrip().endswith(("?", "？")):
         form |= Form.ENDS_ASKING
     if _leans(lowered, words) and not form & Form.ASKS:
@@ -119,13 +129,16 @@ def line_tokens(text: str) -> int:
     return count_tokens(f" {text}\n")
 
 
-def looks_back(words: list[str]) -> bool:
-    """Whether lower-case English words are in the past tense, by a rough test."""
-    return not _PAST.isdisjoint(words) or any(word[3:].endswith("ed") for word in words)
+def form_of(traits: bytes) -> int:
+    return int(_RECORD.unpack(traits)[1])
+
+
+def is_pleasantry(words: list[str]) -> bool:
+    return not words or (_PLEASANT_TOO.issuperset(words) and not _PLEASANT.isdisjoint(words))
 
 
 def _leans(lowered: str, words: list[str]) -> bool:
-    if len(words) > _SHORT_WORDS or PLEASANTRIES.issuperset(words):
+    if len(words) > _SHORT_WORDS or is_pleasantry(words):
         return False
     # A sentence of Chinese is one word to the pattern.
     brief = len(words) <= _FEW_WORDS and len(lowered.encode()) <= 6 * _FEW_WORDS
