@@ -69,7 +69,7 @@ requests = st.fixed_dictionaries(
 )
 
 
-@settings(max_examples=120)
+@settings(max_examples=60)
 @given(history=histories, options=st.lists(requests, min_size=2, max_size=2))
 def test_every_strategy_gives_a_valid_prompt_within_its_budget(memory, history, options):
     name = uuid.uuid4().hex

@@ -181,6 +181,14 @@ def test_the_model_can_neither_close_the_frame_nor_pass_the_bound(writing, llm):
     assert count_tokens(found.summary) <= 500
 
 
+@pytest.mark.parametrize("capped", [Failure(400), ""])
+def test_a_reasoning_model_is_asked_again_without_a_cap(writing, llm, capped):
+    llm.answer = lambda body: capped if "max_tokens" in body else "Thought through."
+    summarised(writing, small_talk(13))
+    settle(writing)
+    assert summarised(writing).summary == "Thought through."
+
+
 def test_an_ordered_summary_is_written_after_a_restart(with_llm, llm):
     stopped = threading.Event()
     llm.answer = lambda body: stopped.wait(30) and list_remarks(body)

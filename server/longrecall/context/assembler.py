@@ -13,6 +13,8 @@ from longrecall.errors import OverBudget
 from longrecall.messages import Place
 
 _LEAST_WORTH_CUTTING_TO = 50
+_PASSAGE_TOKENS = 200
+"""A long passage, with its date and speaker."""
 
 
 @dataclass(frozen=True)
@@ -123,7 +125,8 @@ def with_window_after(prompt: Prompt, older: Iterator[Exchange], fold: Summary |
 
 
 def with_summary(prompt: Prompt, summary: Summary) -> Prompt:
-    room = prompt.room - min(_recall_share(prompt), max(prompt.room - _summary_share(prompt), 0))
+    # `with_window_after` has kept this much free.
+    room = min(prompt.room, (prompt.room + sum(each.tokens for each in prompt.window)) // 2)
     text = summary.text(min(prompt.plan.summary_budget, room - FRAME_TOKENS))
     message = Shown({"role": "user", "content": framed(text)})
     return replace(prompt, summary=text, summarised=[message]) if text else prompt
@@ -141,12 +144,9 @@ def with_block(prompt: Prompt, block: Block) -> Prompt:
 
 
 def _recall_share(prompt: Prompt) -> int:
-    return min(prompt.plan.recall_budget, prompt.room // 2)
-
-
-def _summary_share(prompt: Prompt) -> int:
-    """Half of what the system prompt and the newest turn leave, whatever the window has taken."""
-    return (prompt.room + sum(exchange.tokens for exchange in prompt.window)) // 2
+    """What the window must leave for recalled passages."""
+    plan = prompt.plan
+    return min(plan.recall_budget, prompt.room // 2, (plan.top_k or plan.budget) * _PASSAGE_TOKENS)
 
 
 def _take(exchanges: Iterator[Exchange], room: int, most: int) -> list[Exchange]:

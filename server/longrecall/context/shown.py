@@ -13,7 +13,8 @@ REPLY_TOKENS = 3
 FRAMING_TOKENS = 4
 """Of any message: 3, and 1 for its role."""
 
-_COUNTED_OUTRIGHT = 20_000
+_COUNTED_OUTRIGHT, _LONGEST_TOKEN = 20_000, 128
+"""In characters."""
 _NOT_IN_NAMES = re.compile(r"[^a-zA-Z0-9_-]+")
 _PLACEHOLDERS = {"input_audio": "[audio]", "file": "[file]"}
 
@@ -36,10 +37,8 @@ class Shown:
 
     def fits(self, room: int) -> bool:
         """Reads no more of a long text than could fit."""
-        if self._tokens is None:
-            for text in self._texts():
-                if len(text) > _COUNTED_OUTRIGHT and len(head(text, room)) < len(text):
-                    return False
+        if self._tokens is None and any(_surely_over(text, room) for text in self._texts()):
+            return False
         return self.tokens <= room
 
     def within(self, room: int) -> "Shown":
@@ -112,6 +111,12 @@ def valid_name(name: str) -> str:
             "", plain.encode("punycode").decode()
         )
     return name[:64]
+
+
+def _surely_over(text: str, room: int) -> bool:
+    if len(text) <= _COUNTED_OUTRIGHT:
+        return False
+    return len(text) > room * _LONGEST_TOKEN or len(head(text, room)) < len(text)
 
 
 def _part(part: dict[str, Any], kept: bool) -> dict[str, Any]:

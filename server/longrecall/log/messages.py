@@ -4,19 +4,23 @@ import itertools
 import json
 from collections.abc import Iterator, Sequence
 from datetime import timedelta, timezone
+from operator import gt, lt
 from typing import Any
 
 from sqlalchemy import (
     ColumnElement,
+    CompoundSelect,
     Connection,
     Row,
-    Select,
     and_,
+    asc,
     bindparam,
+    desc,
     not_,
     select,
     text,
     tuple_,
+    union_all,
 )
 
 from longrecall.fields import microseconds, moment_at, to_json
@@ -33,17 +37,27 @@ _PAGE_BYTES = 16 * 1024 * 1024
 PLACE = tuple_(messages.c.timestamp, messages.c.arrival)
 CURRENT = and_(not_(messages.c.superseded), not_(messages.c.interrupted))
 
-_BOUND = tuple_(bindparam("timestamp", type_=Number), bindparam("arrival", type_=Number))
 _OWNED = select(messages).where(messages.c.owner == bindparam("owner"))
-_PAGE = _OWNED.where(messages.c.session == bindparam("session")).limit(bindparam("limit"))
-_FORWARD = _PAGE.where(PLACE > _BOUND).order_by(messages.c.timestamp, messages.c.arrival)
-_FORWARD_CURRENT = _FORWARD.where(CURRENT)
 _END = tuple_(bindparam("end_timestamp", type_=Number), bindparam("end_arrival", type_=Number))
-_BETWEEN = _FORWARD_CURRENT.where(PLACE < _END, among(messages.c.role, "roles"))
-_BACKWARD = _PAGE.where(PLACE < _BOUND, CURRENT).order_by(
-    messages.c.timestamp.desc(), messages.c.arrival.desc()
-)
-_BACKWARD_INSTRUCTING = _BACKWARD.where(text(INSTRUCTING))
+
+
+def _paged(beyond: Any, direction: Any, *conditions: Any) -> CompoundSelect[Any]:
+    """A session's next messages from a place.
+
+    In two parts, as SQLite would otherwise step through all that share the place's timestamp.
+    """
+    session = _OWNED.where(messages.c.session == bindparam("session"), *conditions)
+    timestamp, arrival = (bindparam(name, type_=Number) for name in Place._fields)
+    tied = session.where(messages.c.timestamp == timestamp, beyond(messages.c.arrival, arrival))
+    parts = union_all(tied, session.where(beyond(messages.c.timestamp, timestamp)))
+    return parts.order_by(*map(direction, Place._fields)).limit(bindparam("limit"))
+
+
+_FORWARD = _paged(gt, asc)
+_FORWARD_CURRENT = _paged(gt, asc, CURRENT)
+_BETWEEN = _paged(gt, asc, CURRENT, PLACE < _END, among(messages.c.role, "roles"))
+_BACKWARD = _paged(lt, desc, CURRENT)
+_BACKWARD_INSTRUCTING = _paged(lt, desc, CURRENT, text(INSTRUCTING))
 _BY_IDS = _OWNED.where(among(messages.c.id, "ids"))
 
 
@@ -121,7 +135,7 @@ def instructions(db: Connection, owner: int, session: str, before: Place = END) 
 
 def _page(
     db: Connection,
-    query: Select[Any],
+    query: CompoundSelect[Any],
     owner: int,
     session: str,
     bound: Place,

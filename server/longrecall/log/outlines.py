@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from sqlalchemy import Connection, bindparam, func, select, text
+from sqlalchemy import Connection, bindparam, func, literal_column, select, text
 
 from longrecall.log.dialects import among
 from longrecall.log.messages import CURRENT, entry_of
@@ -38,11 +38,12 @@ _ENDING = _NEWEST.with_only_columns(*(_c[name] for name in Outline._fields)).whe
     CURRENT, text(f"NOT {INSTRUCTING}")
 )
 _INTERRUPTED = _NEWEST.where(_c.interrupted)
+# Were it grouped by the bare column, SQLite would read all of the user's messages in its order.
+_SESSION = _c.session.concat(literal_column("''"))
 _SESSIONS = (
-    select(_c.session)
+    select(_SESSION)
     .where(_OWNED, among(_c.gist, "gists"), CURRENT)
-    # The sum keeps planners from reading all of the user's messages in the order of their sessions.
-    .group_by(_c.session, _c.owner + 0)
+    .group_by(_SESSION)
     .order_by(func.count(_c.gist.distinct()).desc(), func.max(_c.arrival).desc())
     .limit(_MOST_SESSIONS)
 )

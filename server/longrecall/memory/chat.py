@@ -23,7 +23,6 @@ from longrecall.results import Recall
 from longrecall.tokens import count_tokens
 
 _DEFINITIONS = ("tools", "functions")
-_NOT_FOR_THE_MODEL = {"id", "timestamp", "metadata", "session", "superseded", "interrupted"}
 
 
 @dataclass(frozen=True)
@@ -40,26 +39,36 @@ class Turn:
         return self.assembled.recall
 
 
-@dataclass(frozen=True)
 class Chat:
-    _log: Log
-    _llm: Llm
-    _writer: Writer
-    _recaller: Recaller
-    _eraser: Eraser
-    _pace: Pace
-    _owner: Callable[[str], Owner]
+    def __init__(
+        self,
+        log: Log,
+        llm: Llm,
+        writer: Writer,
+        recaller: Recaller,
+        eraser: Eraser,
+        pace: Pace,
+        owner: Callable[[str], Owner],
+    ) -> None:
+        self._log = log
+        self._llm = llm
+        self._writer = writer
+        self._recaller = recaller
+        self._eraser = eraser
+        self._pace = pace
+        self._owner = owner
 
     def begin(self, user: str, session: str | None, request: CompletionRequest) -> Turn:
         """With no session, it is the one that the request extends, or a new one."""
         self._llm.check()
         owner, passed_on = self._owner(user), request.model_extra or {}
+        options = request.longrecall.given() if request.longrecall else {}
+        session = session or options.get("session")
         with self._pace.urgent(), self._log.read() as db:
             try:
                 addition = addition_of(db, owner.number, session, request.messages)
             except ValueError as error:
                 raise InvalidInput(f"messages: one {error}. Nothing was stored.") from None
-        options = request.longrecall.given() if request.longrecall else {}
         lookup = checked(RecallRequest, options | {"session": addition.session}, "longrecall")
         terms = Terms(
             reserved=sum(_tokens_of(passed_on.get(name)) for name in _DEFINITIONS),
@@ -142,7 +151,7 @@ def _is_copy(shown: Shown, message: Message) -> bool:
 
 def _with_fields_of(message: Message, chat: ChatMessage) -> ChatMessage:
     extra = (message.model_extra or {}).items()
-    own = {name: value for name, value in extra if value and name not in _NOT_FOR_THE_MODEL}
+    own = {name: value for name, value in extra if value and name != "session"}
     if message.tool_calls:
         own["tool_calls"] = [
             (call.model_extra or {}) | valid

@@ -10,6 +10,7 @@ from typing import Any
 from longrecall.context.notes import speaker_of
 from longrecall.context.summary import Summary, defused, folded
 from longrecall.errors import UpstreamError
+from longrecall.fields import now
 from longrecall.log import Log, messages, sessions, summaries
 from longrecall.log.summaries import Order, Stored
 from longrecall.memory.llm import Llm
@@ -63,7 +64,7 @@ class Scribe:
                 try:
                     self._serve(order)
                     self._pauses[order] = (time.monotonic(), 0)
-                except UpstreamError as error:
+                except Exception as error:  # noqa: BLE001 (one order must not block the others)
                     logger.warning("A summary will be tried again: %s", without_text(error))
                     pause = min(2**failures, _LONGEST_PAUSE)
                     self._pauses[order] = (time.monotonic() + pause, failures + 1)
@@ -82,23 +83,22 @@ class Scribe:
             transcript, place = _transcript(unread)
             if state and not shelf.is_current(db):
                 return
-        if place is None:
+        if place is None or (state and state.expires and state.expires <= now()):
             with self._log.write(order.user) as db:
                 summaries.remove(db, *where, [Stored(order.recipe, order.place)])
             return
         room = int(series.budget * _WRITTEN_SHARE)
-        written = self._ask(_prompt(last.written, transcript, room))
+        written = self._ask(_prompt(last.written, transcript, room), 2 * room)
         shelf.put("model", Summary(place, head(defused(written), room), place))
         shelf.save(self._log)
 
-    def _ask(self, prompt: list[ChatMessage]) -> str:
+    def _ask(self, prompt: list[ChatMessage], most: int) -> str:
         """In a thread that can be left behind, so that a slow model cannot hold up a stop."""
         answer = Future[str]()
 
         def call() -> None:
             try:
-                body = {"model": self._llm.summary_model, "messages": prompt}
-                answer.set_result(self._llm.complete(body, _CALL_SECONDS).text.strip())
+                answer.set_result(self._complete(prompt, most))
             except Exception as error:  # noqa: BLE001 (raised again in the worker)
                 answer.set_exception(error)
 
@@ -107,6 +107,17 @@ class Scribe:
         if not answer.done() or not answer.result():
             raise UpstreamError("The summary model has not answered.")
         return answer.result()
+
+    def _complete(self, prompt: list[ChatMessage], most: int) -> str:
+        """Small models ramble unless capped. Reasoning models refuse a cap, or think it away."""
+        body: dict[str, Any] = {"model": self._llm.summary_model, "messages": prompt}
+        try:
+            if text := self._llm.complete(body | {"max_tokens": most}, _CALL_SECONDS).text.strip():
+                return text
+        except UpstreamError as error:
+            if error.facts.get("upstream_status") != 400:
+                raise
+        return self._llm.complete(body, _CALL_SECONDS).text.strip()
 
 
 def _transcript(entries: Iterable[Entry]) -> tuple[str, Place | None]:
@@ -127,7 +138,8 @@ def _transcript(entries: Iterable[Entry]) -> tuple[str, Place | None]:
 
 
 def _prompt(written: str, transcript: str, room: int) -> list[ChatMessage]:
-    record = f"The summary so far:\n<summary>\n{written}\n</summary>\n\nNew messages:\n{transcript}"
+    so_far = f"The summary so far:\n<summary>\n{written}\n</summary>\n\n" if written else ""
+    record = f"{so_far}New messages:\n{transcript}\n\nNow write the summary."
     return [
         {"role": "system", "content": _TASK.format(words=max(room // 2, 10))},
         {"role": "user", "content": record},
