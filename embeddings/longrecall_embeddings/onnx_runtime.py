@@ -4,7 +4,11 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+# Read when the library loads. Importing this package imports this module before any other user.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
 import numpy as np
+import onnxruntime
 from tokenizers import Tokenizer
 
 from longrecall_embeddings.encoder import Vectors
@@ -14,10 +18,6 @@ class OnnxRuntime:
     batch_size = 1
 
     def __init__(self, graph: Path, tokenizer: Tokenizer) -> None:
-        # Read once, when the library loads.
-        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-        import onnxruntime
-
         options = onnxruntime.SessionOptions()
         # Texts are short, so cores do more for several texts at once than together on one.
         options.intra_op_num_threads = 1

@@ -53,7 +53,6 @@ def test_an_emptied_server_is_refilled_from_the_log(server, memory, stand_in):
     assert [hit["id"] for hit in answers[-1].json()["hits"]] == ["kayak"]
 
 
-@pytest.mark.xfail(strict=True, reason="one point too many and one too few give the right tally")
 def test_an_edit_made_in_an_outage_is_found_afterwards(memory, stand_in):
     memory.add("ana", "earlier", [said(f"Parcel {number}") for number in range(60)])
     memory.add("ana", "s", [said("I live in Berlin.", "old")])

@@ -9,6 +9,7 @@ from sqlalchemy import event
 from longrecall.errors import SetupError, Unavailable
 from longrecall.folder import DataFolder
 from longrecall.index import edge
+from longrecall.log import erasure, schema
 from longrecall.memory import Memory, maintenance
 from longrecall.settings import DEFAULT_MODEL, Settings
 from longrecall_embeddings import Encoder
@@ -168,3 +169,21 @@ def test_a_file_that_is_no_log_is_refused_by_name(folder):
     folder.log.write_bytes(b"not a database" * 1000)
     with pytest.raises(SetupError, match="damaged"):
         Memory.open(folder.path)
+
+
+@pytest.mark.parametrize("any_database", ["postgresql"])
+def test_a_point_that_reaches_the_index_after_another_replicas_wipe_is_taken_back(
+    any_database, memory, monkeypatch
+):
+    index = memory.indexer._index
+    add = index.add
+
+    def add_late(user, passages):
+        with memory.log.write(user) as db:
+            erasure.erase_user(db, user)
+            db.execute(schema.erasures.delete())
+        add(user, passages)
+
+    monkeypatch.setattr(index, "add", add_late)
+    memory.add("ana", "s", NOTES)
+    assert index.inventory("ana") == {}

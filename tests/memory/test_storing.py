@@ -209,7 +209,7 @@ def test_a_message_that_the_model_fails_on_is_kept_and_tried_again(settings, enc
         memory.add("ana", "s", batch, wait=True)
         assert (memory.status().pending, memory.status().failed) == (0, 1)
         assert memory.search("ana", "gnome")[0].id == "b"
-        assert memory.search("ana", "musical instrument")[0].id == "a"
+        assert memory.owner("ana").embedded == 2
     with Memory.open(settings) as memory:
         eventually(lambda: memory.recall("ana", "gnome").pending == 0)
         assert memory.status().failed == 0

@@ -148,6 +148,7 @@ def _supersede(
     current = len(interrupted) - sum(interrupted.values())
     sessions.grow(db, owner.number, session, messages=0, current=-current)
     rewrite_history(db, owner, session, since)
+    db.execute(schema.erasures.insert().values(user=owner.id, wipes=False))
     return passages.remove(db, owner.number, list(interrupted))
 
 

@@ -10,6 +10,9 @@ from longrecall.errors import Unavailable
 
 
 class Log(ABC):
+    shared: bool
+    """Whether other processes may write to it too."""
+
     @abstractmethod
     def read(self) -> AbstractContextManager[Connection]:
         """Each statement sees what is committed when it starts."""

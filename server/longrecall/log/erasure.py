@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, and_, func, select, text
+from sqlalchemy import ColumnElement, Connection, and_, bindparam, exists, func, select, text
 
 from longrecall.log import messages, passages, schema, sessions, users
 from longrecall.log.appending import rewrite_history
@@ -14,6 +14,13 @@ from longrecall.messages import Place
 from longrecall.passages import Change
 
 _REMEMBER = text("INSERT INTO forgotten VALUES (:owner, :gist) ON CONFLICT DO NOTHING")
+_PENDING = select(exists().where(erasures.c.user == bindparam("user")))
+
+
+class Erasure(NamedTuple):
+    id: int
+    user: str | None
+    wipes: bool
 
 
 class Erased(NamedTuple):
@@ -53,7 +60,7 @@ def erase_user(db: Connection, user: str) -> int:
     revoked = db.execute(schema.keys.delete().where(schema.keys.c.user == user)).rowcount
     owner = users.find(db, user)
     if owner or revoked:
-        db.execute(erasures.insert().values(user=user))
+        db.execute(erasures.insert().values(user=user, wipes=True))
     if owner is None:
         return 0
     for table in schema.users, schema.sessions, schema.speakers, schema.summaries, forgotten:
@@ -70,13 +77,16 @@ def forgotten_among(db: Connection, owner: int, gists: Collection[int]) -> set[i
     return set(db.scalars(query.where(among(forgotten.c.gist, "gists")), {"gists": list(gists)}))
 
 
-def pending(db: Connection) -> dict[int, str | None]:
-    """The erasures under way, each with the user whose part of the index is still to be purged."""
-    return dict(db.execute(select(erasures.c.id, erasures.c.user)).all())
+def pending(db: Connection) -> list[Erasure]:
+    return list(map(Erasure._make, db.execute(select(erasures))))
+
+
+def is_pending(db: Connection, user: str) -> bool:
+    return bool(db.scalar(_PENDING, {"user": user}))
 
 
 def count_pending(db: Connection) -> int:
-    return db.execute(select(func.count()).select_from(erasures)).scalar_one()
+    return db.execute(select(func.count()).where(erasures.c.wipes)).scalar_one()
 
 
 def mark_purged(db: Connection, ids: Collection[int]) -> None:
@@ -96,5 +106,5 @@ def _erase(db: Connection, owner: Owner, which: ColumnElement[bool]) -> Erased:
         db.execute(_REMEMBER, [{"owner": owner.number, "gist": row.gist} for row in rows])
     removed = passages.remove(db, owner.number, [row.arrival for row in rows])
     users.grow(db, owner.number, revision=1, messages=-len(rows))
-    db.execute(erasures.insert().values(user=owner.id))
+    db.execute(erasures.insert().values(user=owner.id, wipes=True))
     return Erased(len(rows), Change(removed=removed))

@@ -40,6 +40,7 @@ _IN_SESSION = and_(
 _BACKWARD = and_(_IN_SESSION, passages.c.position < bindparam("below"))
 _LAST_POSITION = select(func.max(passages.c.position)).where(_BACKWARD)
 _ENDING = _PASSAGES.where(_BACKWARD).order_by(passages.c.position.desc()).limit(bindparam("limit"))
+_EXISTING = select(passages.c.id).where(among(passages.c.id, "ids"))
 _INSERT = passages.insert()
 
 
@@ -50,6 +51,10 @@ def around(db: Connection, owner: int, ids: Sequence[int], reach: int) -> list[P
 
 def with_ids(db: Connection, ids: Sequence[int]) -> list[Passage]:
     return _read(db, _PASSAGES.where(among(passages.c.id, "ids")), {"ids": list(ids)})
+
+
+def gone(db: Connection, ids: Sequence[int]) -> list[int]:
+    return list(set(ids).difference(db.scalars(_EXISTING, {"ids": list(ids)})))
 
 
 def ending(db: Connection, owner: int, session: str, limit: int) -> list[Passage]:

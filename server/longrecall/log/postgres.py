@@ -72,6 +72,8 @@ class _InUse(Unavailable):
 
 
 class PostgresLog(Log):
+    shared = True
+
     def __init__(self, url: str, connections: int, terms: str) -> None:
         """Only processes with the same `terms` may be attached at the same time."""
         self._shared_terms = terms

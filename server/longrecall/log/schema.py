@@ -160,12 +160,13 @@ summaries = Table(
 # The gists of deleted messages, so that a chat client's resending does not bring them back.
 forgotten = Table("forgotten", tables, _key("owner"), _key("gist"), sqlite_with_rowid=False)
 
-# Deletions whose traces may still be on the disk. `user` is cleared once the index is clean.
+# Removals that are not yet finished. `user` is cleared once the index is clean.
 erasures = Table(
     "erasures",
     tables,
     Column("id", Number, primary_key=True),
     Column("user", Name),
+    _column("wipes", Boolean),  # False for an edit, which only takes passages out of the index.
     sqlite_autoincrement=True,
 )
 

@@ -25,6 +25,8 @@ _PRAGMAS = f"""
 
 
 class SqliteLog(Log):
+    shared = False
+
     def __init__(self, path: Path) -> None:
         self._path = path
         # Closing any descriptor of a file drops the process's locks on it, so this one stays open.

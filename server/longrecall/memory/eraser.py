@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from longrecall.errors import Unavailable
 from longrecall.fields import now
 from longrecall.log import Log, erasure, sessions, users
-from longrecall.log.erasure import Erased
+from longrecall.log.erasure import Erased, Erasure
 from longrecall.log.users import Owner
 from longrecall.memory.indexer import Indexer
 from longrecall.memory.pace import Pace, Worker
@@ -58,19 +58,22 @@ class Eraser:
         """Removes the traces of all that has been deleted so far from the index and the log."""
         with self._log.claim("wipe") as claimed:
             with self._log.read() as db:
-                pending = erasure.pending(db) if claimed else {}
+                pending = erasure.pending(db) if claimed else []
             if not pending:
                 return
             self._next_wipe = time.monotonic() + _SECONDS_BETWEEN_WIPES
+            ids, wiping = [each.id for each in pending], [each for each in pending if each.wipes]
             try:
-                self._indexer.purge(set(filter(None, pending.values())), self._pace.give_way)
+                for user in _users_of(pending):
+                    self._indexer.repair(user)
+                self._indexer.purge(_users_of(wiping), self._pace.give_way)
                 with self._log.write() as db:
-                    erasure.mark_purged(db, pending)
+                    erasure.mark_purged(db, ids)
             finally:
                 # The text is in the log, so that is wiped even while the index is out of reach.
-                if self._log.scrub():
+                if not wiping or self._log.scrub():
                     with self._log.write() as db:
-                        erasure.mark_scrubbed(db, pending)
+                        erasure.mark_scrubbed(db, ids)
 
     def _step(self) -> bool:
         self._expire_all()
@@ -92,6 +95,10 @@ class Eraser:
             if owner and erased:
                 self._indexer.publish(owner, erased.change)
         return erased.messages if erased else 0
+
+
+def _users_of(erasures: list[Erasure]) -> set[str]:
+    return {each.user for each in erasures if each.user}
 
 
 def _erase_expired(db: Connection, owner: Owner) -> Erased | None:

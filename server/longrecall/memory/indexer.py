@@ -13,9 +13,9 @@ from contextlib import contextmanager, suppress
 
 from longrecall.errors import Unavailable
 from longrecall.index import Index, Search, Tally
-from longrecall.log import Log, passages, users
+from longrecall.log import Log, erasure, passages, users
 from longrecall.log.users import Owner
-from longrecall.passages import Change, Filter
+from longrecall.passages import Change, Filter, Passage
 
 logger = logging.getLogger(__name__)
 
@@ -44,7 +44,7 @@ class Indexer:
             return
         with suppress(Unavailable), self._watched():
             self._index.remove(owner.id, change.removed)
-            self._index.add(owner.id, change.added)
+            self._add(owner.id, change.added)
             if self._revisions.get(owner.number) == owner.revision:
                 self._revisions[owner.number] = owner.revision + 1
 
@@ -65,11 +65,7 @@ class Indexer:
                     return found
 
     def purge(self, erased: Collection[str], pause: Callable[[], None]) -> None:
-        """Leaves nothing in the index of what these users have deleted."""
         with self._watched():
-            for user in erased:
-                with self.lock(user):
-                    self._index.remove(user, self._differences(user)[0])
             self._index.purge(erased, pause)
 
     def check(self) -> None:
@@ -82,19 +78,30 @@ class Indexer:
         with self.lock(owner.id):
             with self._log.read() as db:
                 latest = users.numbered(db, owner.number)
+                # A point too many would hide a missing one from the tally.
+                doubtful = erasure.is_pending(db, owner.id)
             if latest and trusted.get(owner.number) != latest.revision:
-                if self._index.tally(owner.id) != Tally(latest.passages, latest.embedded):
+                due = Tally(latest.passages, latest.embedded)
+                if doubtful or self._index.tally(owner.id) != due:
                     self.repair(owner.id)
                 trusted[owner.number] = latest.revision
 
     def repair(self, user: str) -> None:
-        with self.lock(user):
+        """Makes a user's part of the index what the log says."""
+        with self.lock(user), self._watched():
             surplus, missing = self._differences(user)
             self._index.remove(user, surplus)
             for start in range(0, len(missing), _REFILL_PAGE):
                 with self._log.read() as db:
                     page = passages.with_ids(db, missing[start : start + _REFILL_PAGE])
-                self._index.add(user, page)
+                self._add(user, page)
+
+    def _add(self, user: str, added: Sequence[Passage]) -> None:
+        self._index.add(user, added)
+        if added and self._log.shared:
+            # Another replica may have erased them meanwhile, and found nothing yet to remove.
+            with self._log.read() as db:
+                self._index.remove(user, passages.gone(db, [passage.id for passage in added]))
 
     def _differences(self, user: str) -> tuple[list[int], list[int]]:
         """The points that the index should not have, and the passages that it should."""
