@@ -1,14 +1,12 @@
 """Recall while the server is busy: with an import, with an erasure, with other clients."""
 
 import itertools
-import shutil
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from types import SimpleNamespace
 
-from benchmarks.sizes import HISTORIES
-from benchmarks.synthetic import fill
+from benchmarks.sizes import copy_of_histories
 from benchmarks.wire import Wire, percentile, timed
 from tests.serving import server_process
 
@@ -17,9 +15,6 @@ _PAUSE = 0.02
 
 
 def measure(history, scratch):
-    fill(scratch / "histories", history, HISTORIES)
-    shutil.rmtree(scratch / "load", ignore_errors=True)
-    shutil.copytree(scratch / "histories", scratch / "load", ignore=shutil.ignore_patterns("index"))
     queries, drawing = history.queries(), threading.Lock()
 
     def recall_until(done, pause):
@@ -35,7 +30,7 @@ def measure(history, scratch):
         end = time.monotonic() + seconds
         return recall_until(lambda: time.monotonic() > end, pause)
 
-    with server_process(scratch / "load") as server:
+    with server_process(copy_of_histories(history, scratch)) as server:
         wire = Wire(server)
         figures = {
             "seconds to refill a lost index of 70,000": round(

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import subprocess
 import sys
 import time
@@ -18,7 +19,7 @@ from tests.serving import server_process
 _BATCH, _ROUNDS, _QUERIES_A_ROUND = 100, 6, 30
 
 
-def measure(history, scratch, mem0_python):
+def measure(history, scratch):
     encoder = load_encoder(DEFAULT_MODEL)
     messages, figures = history.messages, {"messages": len(history.messages)}
     batches = [messages[start : start + _BATCH] for start in range(0, len(messages), _BATCH)]
@@ -27,7 +28,10 @@ def measure(history, scratch, mem0_python):
         server = running.enter_context(server_process(scratch / "peers"))
         figures["seconds to ready"] = round(time.perf_counter() - began, 1)
         wire, peers = Wire(server), {}
-        for name, python in ("recipe", sys.executable), ("mem0", mem0_python):
+        for name, python in (
+            ("recipe", sys.executable),
+            ("mem0", os.getenv("BENCHMARK_MEM0_PYTHON")),
+        ):
             if python:
                 peer = peers[name] = running.enter_context(_peer(python, name, scratch))
                 peer("add", messages[:1])

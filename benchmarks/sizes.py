@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import shutil
 import time
 from collections import defaultdict
 
@@ -21,6 +22,14 @@ def measure(history, scratch):
         for query, user in zip(itertools.islice(queries, 600), itertools.cycle(HISTORIES)):
             times[user].append(timed(wire.recall, user, query))
     return {f"recall ms at {HISTORIES[user]:,}": percentile(each) for user, each in times.items()}
+
+
+def copy_of_histories(history, scratch):
+    """A folder to do harm to. It has no index, so each user's first recall refills theirs."""
+    fill(scratch / "histories", history, HISTORIES)
+    shutil.rmtree(scratch / "copy", ignore_errors=True)
+    no_index = shutil.ignore_patterns("index")
+    return shutil.copytree(scratch / "histories", scratch / "copy", ignore=no_index)
 
 
 def measure_crowd(history, scratch):
