@@ -70,10 +70,10 @@ def test_an_import_with_faults_stores_the_rest_and_fails(served, memory, tmp_pat
     assert [message.text for message in memory.export("ana")] == ["Good"]
 
 
-def test_progress_tells_how_far_embedding_is_behind(served, export, monkeypatch):
+def test_progress_tells_how_far_embedding_is_behind(served, export, tmp_path, monkeypatch):
     monkeypatch.setitem(terminal._SECONDS_BETWEEN, False, 0)
-    result = run("import", export, "-u", "ana")
-    assert "2 messages" in result.stderr
+    result = run("import", export, saved(tmp_path / "a.json", [said("Hi")]), "-u", "ana")
+    assert "3 messages" in result.stderr
     assert "to embed" in result.stderr
     assert "to embed" not in result.stdout
 

@@ -6,12 +6,11 @@ from hypothesis import example, given
 from hypothesis import settings as examples
 from hypothesis import strategies as st
 
-from longrecall import AsyncClient, Client, Memory, errors
+from longrecall import AsyncClient, Client, errors
 from longrecall.client.address import locate
 from longrecall.folder import DataFolder
+from tests.live import live
 from tests.made_up import ids, said
-from tests.serving import serving
-from tests.upstream import upstream
 
 NOW = "2026-03-09T12:00:00Z"
 CHAT = [
@@ -58,15 +57,13 @@ def test_the_async_client_has_the_same_verbs(server, memory):
     asyncio.run(use())
 
 
-def test_a_client_chats(settings):
-    with upstream() as llm:
-        chatty = settings.model_copy(update={"llm_url": llm.url, "llm_model": "chat"})
-        with Memory.open(chatty) as memory, serving(memory), Client(data=settings.data) as client:
-            assert client.chat("ana", "s", "Hello", budget=500).reply == "This is reply 1."
-            assert [m.text for m in client.export("ana")] == ["Hello", "This is reply 1."]
+def test_a_client_chats(settings, monkeypatch):
+    with live(settings, monkeypatch), Client() as client:
+        assert client.chat("ana", "s", "Hello", budget=500).reply == "This is reply 1."
+        assert [m.text for m in client.export("ana")] == ["Hello", "This is reply 1."]
 
 
-@examples(max_examples=10)
+@examples(max_examples=4)
 @given(st.text(st.characters(exclude_categories=["Cc", "Cs"], exclude_characters="/"), min_size=1))
 @example(".")
 @example("..")

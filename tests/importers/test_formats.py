@@ -1,6 +1,8 @@
 import json
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from tests.importers.samples import (
     CLAUDE_ROOT,
@@ -59,10 +61,12 @@ def test_chatgpt_without_a_current_node_loses_nothing(account, leaf):
     assert account.texts == ["My kayak is red.", "A fine colour."]
 
 
-def test_a_chatgpt_tree_with_a_loop_ends(account):
-    looped = json.loads(json.dumps(KAYAK))
-    looped["mapping"]["q1"]["parent"] = "a1"
-    assert account.load(looped).added == 2
+@pytest.mark.parametrize(("node", "parent"), [("q1", "a1"), ("a1", None), ("a1", "gone")])
+def test_a_broken_chatgpt_tree_loses_nothing(account, node, parent):
+    broken = json.loads(json.dumps(KAYAK))
+    broken["mapping"][node]["parent"] = parent
+    account.load(broken)
+    assert account.texts == ["My kayak is red.", "A fine colour."]
 
 
 def test_chatgpt_keeps_its_order_where_its_clocks_disagree(account):
@@ -238,3 +242,29 @@ def test_a_time_that_could_be_misread_is_refused_by_name(account, spelling, caus
     [refusal] = report.refusals
     assert account.texts == ["Good"]
     assert all(part in refusal for part in ("chat.json, line 2", spelling, cause))
+
+
+def damaged(draw, value):
+    """The value with one thing in it, at any depth, swapped for something else."""
+    if not (value and isinstance(value, dict | list)) or not draw(st.integers(0, 7)):
+        return draw(st.sampled_from([None, True, -1, 1e300, "", "\ud83d", [], [[]], {}, {"a": 1}]))
+    copy = value.copy()
+    step = draw(st.sampled_from(list(value) if isinstance(value, dict) else range(len(value))))
+    copy[step] = damaged(draw, value[step])
+    return copy
+
+
+SAMPLES = [
+    *WITH_A_TOOL.values(),
+    [KAYAK],
+    [claude("c", *(claude_turn(id, "human", "Hi", 0, parent_message_uuid="a") for id in "ab"))],
+    {"id": "c", "time": START, "messages": [said("Hi", "1", session="s", timestamp=START)]},
+]
+
+
+@settings(max_examples=100)
+@given(st.data())
+def test_any_damage_ends_in_a_report_and_never_in_a_crash(account, data):
+    account.memory.forget_user(account.user)
+    report = account.load(damaged(data.draw, data.draw(st.sampled_from(SAMPLES))))
+    assert json.loads(report.model_dump_json())["added"] == len(account.messages)

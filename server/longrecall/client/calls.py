@@ -106,6 +106,8 @@ def _from_problem(answer: bytes) -> LongrecallError | None:
 
 
 def _not_ours(status: int) -> LongrecallError:
+    if status == 413:
+        return TooLarge("A proxy before the server refused the body's size. Raise its limit.")
     kind = Unavailable if status in (429, 502, 503, 504) else errors.SetupError
     return kind(f"The answer (HTTP {status}) is not a longrecall server's. Check the URL.")
 

@@ -58,7 +58,8 @@ class _Turn(BaseModel):
 def read(record: Record, report: Imported) -> Conversation:
     tree = checked(_Tree, record.value)
     parents = {id: node.parent for id, node in tree.mapping.items()}
-    path = branch(parents, tree.current_node or _newest_leaf(tree))
+    one_root = list(parents.values()).count(None) == 1
+    path = branch(parents, tree.current_node or _newest_leaf(tree)) if one_root else None
     turns = [
         Record(f"{record.place}, message {id[:40]}", message)
         for id in path or parents
@@ -76,7 +77,7 @@ def _newest_leaf(tree: _Tree) -> str:
 
     inner = {node.parent for node in tree.mapping.values()}
     leaves = [id for id in reversed(tree.mapping) if id not in inner]
-    return max(leaves, key=written, default="") if len(inner) > 1 else ""
+    return max(leaves, key=written, default="")
 
 
 def _convert(value: Any) -> list[Fields]:

@@ -11,7 +11,6 @@ from longrecall import limits
 from longrecall.errors import InvalidInput, TooLarge
 
 _JSON = (".json", ".jsonl", ".ndjson")
-_NOTHING = "holds no conversations.json, nor any other .json or .jsonl file."
 
 
 def in_folder(folder: Path) -> list[Path]:
@@ -61,5 +60,7 @@ def _chosen(place: str, names: Sequence[str], suffixes: tuple[str, ...]) -> list
         if path.suffix in suffixes and not any(part.startswith(".") for part in path.parts)
     ]
     if not fitting:
-        raise InvalidInput(f"{place} {_NOTHING}")
+        raise InvalidInput(
+            f"{place} holds no .json or .jsonl file. If it holds a zip, import that."
+        )
     return [name for name in fitting if paths[name].name.startswith("conversations")] or fitting

@@ -55,10 +55,10 @@ class Importer:
 
     @property
     def share_read(self) -> float | None:
-        """Of the file that is being read, if it has a size."""
-        file = self._file
-        size = file and file.seekable() and os.fstat(file.fileno()).st_size
-        return file.tell() / size if file and size else None
+        """Of the file that is being read, unless it is a pipe."""
+        if not (file := self._file) or file.closed or not file.seekable():
+            return None
+        return file.tell() / max(os.fstat(file.fileno()).st_size, 1)
 
     def read_path(self, path: Path) -> None:
         with self._noting_unreadable(), files.reading(str(path)):

@@ -8,6 +8,8 @@ const SESSIONS_AT_ONCE = 15;
 const STATUS_MILLISECONDS = 3000;
 
 let admin = false;
+let importing = false;
+let embedding = false;
 let user = null;
 let session = null;
 /** Draws the main view. It is called again after an erasure. */
@@ -31,7 +33,7 @@ async function signIn() {
     : "This key is for one user. Type that user's id.";
   byId("user-id").focus();
   if (!admin) return;
-  setInterval(() => showStatus().catch(() => {}), STATUS_MILLISECONDS);
+  setInterval(() => (importing || embedding) && showStatus().catch(() => {}), STATUS_MILLISECONDS);
   await showUsers();
   const choices = byId("users").querySelectorAll("button");
   if (choices.length === 1) await openUser(choices[0].value);
@@ -40,7 +42,8 @@ async function signIn() {
 async function showStatus() {
   const { users, messages, pending } = await call("GET", "status");
   const facts = [counted(users, "user"), counted(messages, "message")];
-  if (pending) facts.push(`${number(pending)} to embed`);
+  embedding = pending > 0;
+  if (embedding) facts.push(`${number(pending)} to embed`);
   byId("status").textContent = facts.join(" · ");
 }
 
@@ -183,6 +186,7 @@ async function importFiles() {
   const [owner, files, lines] = [user, [...byId("files").files], []];
   let failed = false;
   byId("files").value = "";
+  importing = true;
   for (const file of files) {
     notify([...lines, `Importing ${file.name}…`]);
     try {
@@ -196,6 +200,7 @@ async function importFiles() {
       failed = true;
     }
   }
+  importing = false;
   notify(lines, failed);
   await refresh(view);
 }
