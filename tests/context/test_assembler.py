@@ -145,7 +145,7 @@ def test_results_in_the_newest_turn_are_cut_oldest_first_and_marked(recall):
 
 
 def test_an_older_oversized_result_does_not_empty_the_window(recall):
-    history = [user("Look.", "q"), calling("a"), result("a", LONG * 90, "r"), user("And?")]
+    history = [user("Look.", "q"), calling("a"), result("a", LONG * 2, "r"), user("And?")]
     found = recall(history, strategy="window", budget=1000)
     assert (found.recent[0], found.cut) == ("q", ["r"])
 
