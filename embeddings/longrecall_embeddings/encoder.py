@@ -10,6 +10,8 @@ from tokenizers import Tokenizer
 
 Vectors = NDArray[np.float32]
 
+_MOST_ADDED_TOKENS = 8
+
 
 class ModelError(Exception):
     """The model cannot be loaded, converted or run."""
@@ -49,7 +51,11 @@ class Encoder:
 
     def fits(self, passage: str) -> bool:
         """Whether the model would read all of this passage."""
-        return not self._tokenizer.encode(self.card.passage_prefix + passage).overflowing
+        text = self.card.passage_prefix + passage
+        # No tokenizer makes more than one token of an ASCII character.
+        if text.isascii() and len(text) + _MOST_ADDED_TOKENS <= self.card.window:
+            return True
+        return not self._tokenizer.encode(text).overflowing
 
     def _encode(self, texts: Sequence[str]) -> Vectors:
         vectors = self._runtime(texts)

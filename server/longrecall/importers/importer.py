@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path, PurePath
 from typing import IO, Protocol
 
-from longrecall.errors import Conflict, Forbidden, InvalidInput
+from longrecall.errors import Conflict, Forbidden, InvalidInput, LongrecallError
 from longrecall.fields import Id, checked
 from longrecall.importers import files
 from longrecall.importers.formats import conversations
@@ -127,13 +127,13 @@ class Importer:
             self._sessions.add(session)
             self.report.sessions = len(self._sessions)
 
-    def _settle(self, named: Named, error: Exception) -> None:
+    def _settle(self, named: Named, error: LongrecallError) -> None:
         place, session, message, _ = named
         if isinstance(error, Forbidden):
             if message.role not in INSTRUCTING_ROLES:
                 raise error
             self.report.refuse(place, error)
-        elif "by a message in the session" in str(error) and not str(message.id).endswith(
+        elif error.facts.get("session", session) != session and not str(message.id).endswith(
             suffix := f"~{digest(session)[:12]}"
         ):
             # Many programs number messages within a conversation, or copy them into a branch.

@@ -4,6 +4,7 @@ import shutil
 import threading
 import time
 import zlib
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -29,6 +30,8 @@ _SHARDS = 32
 # Edge holds the GIL in every call, so calls are kept to a few milliseconds.
 _POINTS_A_CALL = 64
 _IDS_A_CALL = 5000
+# Until it is flushed, Edge keeps a second copy of each change in memory.
+_MOST_UNFLUSHED = 20_000
 # Edge writes through memory maps, and on a full disk that kills the process.
 _LEAST_FREE_BYTES = 16 * 1024 * 1024
 
@@ -41,6 +44,7 @@ class EdgeIndex:
         self._open: dict[str, tuple[edge.EdgeShard, Path]] = {}
         self._copies: dict[str, edge.EdgeShard] = {}
         self._sealed: dict[str, Path] = {}
+        self._unflushed = Counter[str]()
         folder.mkdir(mode=0o700, exist_ok=True)
         for path in folder.iterdir():
             if shard.is_sealed(path, binding):
@@ -57,6 +61,7 @@ class EdgeIndex:
                     for p in chosen[start : start + _POINTS_A_CALL]
                 ]
                 self._update(user, edge.UpdateOperation.upsert_points(points, update_mode=mode))
+        self._flush_if_due(_shard_of(user), len(passages))
 
     def remove(self, user: str, ids: Sequence[int]) -> None:
         for start in range(0, len(ids), _IDS_A_CALL):
@@ -104,6 +109,15 @@ class EdgeIndex:
             points.update(operation)
             if name in self._copies:
                 self._copies[name].update(operation)
+
+    def _flush_if_due(self, name: str, changed: int) -> None:
+        with self._lock:
+            self._unflushed[name] += changed
+            if self._unflushed.total() > _MOST_UNFLUSHED:
+                ((fullest, _),) = self._unflushed.most_common(1)
+                del self._unflushed[fullest]
+                with self._using(fullest) as points:
+                    points.flush()
 
     def _rewrite(self, name: str, pause: Callable[[], None]) -> None:
         """Deleted points leave traces in a shard, so its live points move to a new one."""

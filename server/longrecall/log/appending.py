@@ -126,7 +126,9 @@ def _check_same(first: dict[str, Any], again: dict[str, Any]) -> None:
         return
     raise Conflict(
         f"The id {first['id']!r} is taken by a message {difference}. Nothing was stored. "
-        'Use a new id; to edit a message, add "replaces".'
+        'Use a new id; to edit a message, add "replaces".',
+        id=first["id"],
+        session=first["session"],
     )
 
 
