@@ -19,7 +19,7 @@ def grounds(pool: Pool, among: Column) -> dict[str, float]:
         "match": float((covered + pool.meaning)[among].max()),
         "meaning": float(pool.meaning[among].max()),
         # A long history holds a fair match for anything, by chance.
-        "history": math.log(min(pool.corpus.passages, 1000) + 1),
+        "history": math.log(min(max(pool.corpus.passages, 25), 1000)),
     }
 
 

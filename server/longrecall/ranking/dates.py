@@ -65,6 +65,9 @@ _MONTH = rf"(?P<month>{'|'.join(_MONTH_WORDS)})\b"
 _DAY = r"(?P<day>[0-3]?[0-9])(?:st|nd|rd|th)?\b"
 _YEAR = r"(?P<year>(?:19|20)[0-9][0-9])\b"
 _IN_YEAR = rf"(?:(?:,? ?|,? of ){_YEAR}|,? (?:of )?(?P<step>last|this|next) year)"
+_THEN_A_DATE = (
+    rf",? (?:the )?(?:[0-9]{{4}}|(?:[0-9]{{1,2}}\w* (?:of )?)?(?:{'|'.join(_MONTH_WORDS)})\b)"
+)
 _STEP = rf"(?P<which>{'|'.join(_STEPS)})"
 _COUNT = rf"(?:a )?(?P<count>[0-9]{{1,3}}|{'|'.join(_COUNTS)})(?: of)?"
 _UNIT = rf"(?P<unit>{'|'.join(_UNIT_DAYS)})"
@@ -180,7 +183,7 @@ def _near_day(found: re.Match[str], view: Viewpoint) -> Days:
     [*_WEEKDAYS, "week"],
     rf"{_STEP} week(?:'s|,? on)? (?P<weekday>{'|'.join(_WEEKDAYS)})\b(?P<week>)",
     rf"(?<!every )(?<!each )(?P<weekday>{'|'.join(_WEEKDAYS)}) (?:of )?{_STEP} (?P<week>week)\b",
-    rf"(?:{_STEP} |(?<!every )(?<!each ))(?P<weekday>{'|'.join(_WEEKDAYS)})\b",
+    rf"(?:{_STEP} |(?<!every )(?<!each ))(?P<weekday>{'|'.join(_WEEKDAYS)})\b(?!{_THEN_A_DATE})",
 )
 def _weekday(found: re.Match[str], view: Viewpoint) -> Days:
     ahead = _WEEKDAYS.index(found["weekday"]) - view.today.weekday()
@@ -211,7 +214,7 @@ def _lately(found: re.Match[str], view: Viewpoint) -> Days:
 
 @_form(
     _UNIT_DAYS,
-    rf"{_STEP} (?P<unit>weekend|week|month|year)\b",
+    rf"{_STEP} (?P<unit>weekend|week|month|year)\b(?! of )",
     r"(?:over|at|on) the (?P<unit>weekend)\b",
 )
 def _calendar_unit(found: re.Match[str], view: Viewpoint) -> Days:

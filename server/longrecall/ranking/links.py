@@ -12,7 +12,7 @@ _FACTS = 3
 _FACT_DEPTH = 2.5
 _CORRECTIONS_OF_A_FACT = 2
 # A correction's strength is its likeness to the fact, with these added.
-_OF_MEANING, _IF_IT_CHANGES, _IF_IT_CORRECTS, _IF_AT_ONCE = 0.25, 0.1, 0.25, 0.3
+_OF_MEANING, _IF_IT_CHANGES, _IF_IT_CORRECTS, _IF_AT_ONCE = 0.25, 0.1, 0.3, 0.3
 _POSSIBLE, _CERTAIN = 0.4, 0.58
 
 
@@ -33,8 +33,10 @@ def echoes(pool: Pool) -> Column:
 def newest_copies(pool: Pool) -> Column:
     """For each passage, the newest in which its speaker says the same, in the same words."""
     columns = pool.columns
+    if len(set(columns.words)) == pool.size:
+        return np.arange(pool.size)
     # "The first one" says something else after each question.
-    answered = pool.before(pool.traits["tokens"]) * pool.has(Form.LEANS)
+    answered = pool.before(pool.tokens) * pool.has(Form.LEANS)
     setting = pool.traits["sense"], answered, pool.in_period, pool.admitted
     said = list(
         zip(columns.words, columns.role, columns.name, *(c.tolist() for c in setting), strict=True)
@@ -43,33 +45,45 @@ def newest_copies(pool: Pool) -> Column:
     return np.fromiter(map(newest.__getitem__, said), np.intp, pool.size)
 
 
-def facts(pool: Pool, scores: Column, order: Column) -> list[int]:
-    """The best few passages, if the query asks how things stand: those that need to be current."""
-    if pool.query.period or not pool.query.has_subject:
-        return []
-    best = order[:_FACTS].tolist()
-    return [fact for fact in best if scores[fact] > scores[best[0]] - _FACT_DEPTH]
+def corrections(pool: Pool, scores: Column, among: Column) -> dict[int, Corrections]:
+    """For each of the best few passages, best first, those that later seem to take it back."""
+    if pool.query.period or not pool.query.has_subject or not among.any():
+        return {}
+    scores = np.where(among, scores, -np.inf)
+    best = np.argsort(-scores, kind="stable")[:_FACTS].tolist()
+    facts = [fact for fact in best if scores[fact] > scores[best[0]] - _FACT_DEPTH]
+
+    corrects, changes = pool.has(Form.CORRECTS), pool.has(Form.CHANGES)
+    # What was so then stays so, and another order number is another order.
+    may_change = not (pool.query.of_the_past or pool.query.identifiers)
+    restating = (pool.coverage > 0.99) & ~pool.has(Form.ASKS)
+    suspects = (among & (corrects | may_change & (changes | restating))).nonzero()[0]
+    likeness = pool.scale.likeness(pool.vectors[facts] @ pool.vectors[suspects].T)
+    corrects, changes, meaning = corrects[suspects], changes[suspects], pool.meaning[suspects]
+    strengths = likeness + (_OF_MEANING * meaning + _IF_IT_CHANGES * changes)
+    if corrects.any():
+        distances = suspects - np.array(facts)[:, None]
+        at_once = (distances > 0) & (distances <= 2) & pool.follows[suspects]
+        strengths += corrects * (_IF_IT_CORRECTS + _IF_AT_ONCE * at_once)
+    restates = (likeness > 0.5) & (meaning > 0.8 * pool.meaning[facts, None])
+    strengths *= corrects | changes | restates
+    return {
+        fact: _strongest(pool, fact, suspects.tolist(), row)
+        for fact, row in zip(facts, strengths.tolist(), strict=True)
+    }
 
 
-def corrections(pool: Pool, fact: int, among: Column) -> Corrections:
-    """The passages in which a fact's speaker later seems to take it back."""
-    corrects, meaning, said = pool.has(Form.CORRECTS), pool.meaning, pool.passages[fact]
-    likeness = pool.scale.likeness(pool.vectors @ pool.vectors[fact])
-    marked = corrects
-    if not (pool.query.of_the_past or pool.query.identifiers):
-        restates = (meaning > 0.8 * meaning[fact]) & (pool.coverage > 0.99) & (likeness > 0.5)
-        marked = corrects | pool.has(Form.CHANGES) | (restates & ~pool.has(Form.ASKS))
-    strengths = likeness + _OF_MEANING * meaning + _IF_IT_CHANGES * pool.has(Form.CHANGES)
-    strengths += _IF_IT_CORRECTS * corrects
-    for soon in range(fact + 1, min(fact + 3, pool.size)):
-        strengths[soon] += _IF_AT_ONCE * (corrects[soon] and pool.follows[soon])
-    strong = (marked & among & (strengths > _POSSIBLE)).nonzero()[0]
-    strong = strong[np.argsort(-strengths[strong])].tolist()
-    later = [i for i in strong if _follows_from(pool.passages[i], said)][:_CORRECTIONS_OF_A_FACT]
-    later.sort(key=lambda i: pool.passages[i].timestamp, reverse=True)
+def _strongest(pool: Pool, fact: int, suspects: list[int], strengths: list[float]) -> Corrections:
+    later = [
+        (strength, index)
+        for strength, index in zip(strengths, suspects, strict=True)
+        if strength > _POSSIBLE and _follows_from(pool.passages[index], pool.passages[fact])
+    ]
+    later = sorted(later, reverse=True)[:_CORRECTIONS_OF_A_FACT]
+    later.sort(key=lambda each: pool.passages[each[1]].timestamp, reverse=True)
     return Corrections(
-        [i for i in later if strengths[i] > _CERTAIN],
-        [i for i in later if strengths[i] <= _CERTAIN],
+        certain=[index for strength, index in later if strength > _CERTAIN],
+        possible=[index for strength, index in later if strength <= _CERTAIN],
     )
 
 

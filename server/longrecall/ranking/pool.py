@@ -26,6 +26,7 @@ Columns = namedtuple("Columns", Passage._fields, defaults=[()] * len(Passage._fi
 # Unrelated ones, so that the best of three candidates is not measured against itself.
 _IMAGINED_CANDIDATES = 10
 _VAGUE_DAYS = 40
+_FORM_BITS = np.array(list(Form), np.uint32)[:, None]
 
 
 class Runs:
@@ -63,17 +64,22 @@ class Pool:
         self.by_user = np.fromiter(map("user".__eq__, columns.role), bool, self.size)
         self.excerpt = np.array(columns.excerpt, dtype=bool)
         self.traits = np.frombuffer(b"".join(columns.traits), TRAITS)
+        self.tokens = self.traits["tokens"]
+        self._forms = dict(zip(Form, self.traits["form"] & _FORM_BITS > 0, strict=True))
         self.positions = np.array(columns.position, np.int64)
         self.follows = ~self.sessions.opens
         """Whether the passage before it in the pool is the one before it in its session."""
         self.follows[1:] &= self.positions[1:] - self.positions[:-1] == 1
+        own = np.arange(self.size)
+        back, on = own - self.follows, own + self.after(np.ones(self.size, bool))
+        self._windows = np.array([back[back], back, own, on, on[on]])
         self._match_words(columns.words)
         self._match_meaning(columns.vector, vector)
         self.leans = self.has(Form.LEANS) & self.follows & ~self.excerpt
         self._match_period(query.period)
 
     def has(self, form: Form) -> Column:
-        return self.traits["form"] & int(form) > 0
+        return self._forms[form]
 
     def before(self, values: Column) -> Column:
         """For each passage, the value of the one before it, or zero."""
@@ -88,9 +94,7 @@ class Pool:
 
     def nearby(self, values: Column) -> Column:
         """For each passage, the highest value within two passages of it."""
-        for _ in range(2):
-            values = np.maximum(values, np.maximum(self.before(values), self.after(values)))
-        return values
+        return values.take(self._windows, axis=-1).max(axis=-2)
 
     def in_last_message(self, values: Column) -> Column:
         """For each passage, the highest value in the message before its own, or zero."""

@@ -1,6 +1,7 @@
 """Scores the candidates, and gives the best of them to a search or the relevant to a recall."""
 
 from collections.abc import Iterable, Iterator
+from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
@@ -22,9 +23,9 @@ _DEPTH = 8.0
 _THRIFT = 0.7
 """What a passage's worth loses with the logarithm of its tokens."""
 
-_LEAST_CONFIDENCE = 0.02
+_LEAST_CONFIDENCE, _DOUBTFUL = 0.02, 0.25
 _SOME_MEANING, _PLAIN_MEANING = 0.3, 0.8
-_TOKENS_AT_EVEN_ODDS = 3000
+_TOKENS_AT_EVEN_ODDS = 4000
 _FRAMING_TOKENS = 6
 
 
@@ -39,14 +40,15 @@ class Find(NamedTuple):
     corrections: tuple["Find", ...] = ()
     """Newest first. It is never packed without these."""
 
-    def hit(self) -> Hit:
+    def hit(self, moment: datetime | None = None) -> Hit:
+        """`moment` is its timestamp, for a caller who has worked that out already."""
         passage = self.passage
         return Hit(
             id=passage.message,
             session=passage.session,
             role=passage.role,
             name=passage.name,
-            timestamp=moment_at(passage.timestamp),
+            timestamp=moment or moment_at(passage.timestamp),
             text=passage.text,
             excerpt=passage.excerpt,
             score=self.score,
@@ -70,13 +72,11 @@ class Ranking:
         self._eligible = pool.admitted & ~repeats & ~self._echoes
 
         self._scores = scores.copy()
-        self._corrections = {
-            fact: links.corrections(pool, fact, self._eligible)
-            for fact in links.facts(pool, scores, _best_first(scores, self._eligible))
-        }
-        for fact, found in self._corrections.items():
-            for later in found.certain:
-                self._scores[later] = max(self._scores[later], scores[fact] - _JUST_BELOW)
+        self._corrections = links.corrections(pool, scores, self._eligible)
+        self._best = next(iter(self._corrections), None)
+        if self._best is not None:
+            later = self._corrections[self._best].certain
+            self._scores[later] = np.maximum(scores[later], scores[self._best] - _JUST_BELOW)
         self._adjustments = {"repeat": scores - summed, "correction": self._scores - scores}
 
     @property
@@ -88,12 +88,10 @@ class Ranking:
     def standing_fact(self) -> Passage | None:
         """The best passage, if the query asks how things stand and no candidate corrects it."""
         query = self.pool.query
-        if query.of_the_past or query.kind not in ("question", "key words"):
+        if self._best is None or query.of_the_past or query.kind in ("remark", "pleasantry"):
             return None
-        for fact, found in self._corrections.items():
-            passage = self.pool.passages[fact]
-            return passage if passage.vector and not (passage.excerpt or found.certain) else None
-        return None
+        passage = self.pool.passages[self._best]
+        return None if passage.excerpt or self._corrections[self._best].certain else passage
 
     @cached_property
     def confidence(self) -> float:
@@ -116,40 +114,43 @@ class Ranking:
             return
         pool, scores = self.pool, self._scores
         best = scores[self._eligible].max()
-        tokens = pool.traits["tokens"] + _FRAMING_TOKENS
+        tokens = pool.tokens + _FRAMING_TOKENS
         worth = np.where(scores == best, np.inf, scores - _THRIFT * np.log(tokens))
         close = (scores > best - _DEPTH) | (pool.meaning > _PLAIN_MEANING)
-        order = _best_first(worth, self._eligible & close & _touched(pool))
+        order = _best_first(worth, self._eligible & close & _touched(pool, self.confidence))
         # The less sure it is, the fewer tokens it stakes.
         stake = _TOKENS_AT_EVEN_ODDS * self.confidence / max(1 - self.confidence, 1e-9)
         order = order[tokens[order].cumsum() - tokens[order] < stake]
 
-        in_exchange = pool.leans | pool.messages.best(pool.after(pool.leans))
-        for index, linked in zip(order.tolist(), in_exchange[order].tolist(), strict=True):
-            if linked or index in self._corrections:
+        linked = pool.leans | pool.messages.best(pool.after(pool.leans))
+        linked[[fact for fact, found in self._corrections.items() if any(found)]] = True
+        for index, is_linked in zip(order.tolist(), linked[order].tolist(), strict=True):
+            find = self._find(index, explain)
+            if is_linked:
                 certain, possible = self._corrections.get(index, ([], []))
                 context = self._finds(links.exchange(pool, index, scores) + possible, explain)
-                yield self._find(index, explain, context, self._finds(certain, explain))
-            else:
-                yield self._find(index, explain)
+                find = find._replace(context=context, corrections=self._finds(certain, explain))
+            yield find
 
     def _finds(self, indices: Iterable[int], explain: bool) -> tuple[Find, ...]:
         return tuple(self._find(index, explain) for index in indices)
 
-    def _find(self, index: int, explain: bool, *linked: tuple[Find, ...]) -> Find:
+    def _find(self, index: int, explain: bool) -> Find:
         shares = None
         if explain:
             parts = dict(zip(SIGNALS, self._shares, strict=True)) | self._adjustments
             shares = {name: float(part[index]) for name, part in parts.items() if part[index]}
-        tokens = self.pool.traits["tokens"].item(index)
-        return Find(self.pool.passages[index], self._scores.item(index), tokens, shares, *linked)
+        pool = self.pool
+        return Find(pool.passages[index], self._scores.item(index), pool.tokens.item(index), shares)
 
 
-def _touched(pool: Pool) -> Column:
+def _touched(pool: Pool, confidence: float) -> Column:
     """Whether a passage or a neighbour has anything at all to do with the query."""
     if not pool.query.has_subject:
         return pool.of_period | pool.query.resumes
-    return pool.nearby(pool.holds.any(axis=0) | (pool.meaning > _SOME_MEANING)) | pool.of_period
+    doubtful = confidence < _DOUBTFUL and pool.query.kind != "remark"
+    least = _SOME_MEANING * (2 if doubtful else 1)
+    return pool.nearby(pool.holds.any(axis=0) | (pool.meaning > least)) | pool.of_period
 
 
 def _best_first(scores: Column, among: Column) -> Column:

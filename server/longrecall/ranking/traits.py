@@ -94,6 +94,8 @@ _CORRECTING = _set(
     "correction scratch meant misspoke mistake wrong plan plans update edit typo oops korrektur "
     "поправка"
 )
+# In a long passage a "now" or a "new" is chance.
+_MOST_WORDS_OF_A_CHANGE = 30
 _FEW_WORDS, _SHORT_WORDS = 5, 20
 
 
@@ -109,6 +111,8 @@ def traits_of(text: str, timestamp: int) -> bytes:
     for bit, signs in _BY_WORD.items():
         if not signs.isdisjoint(distinct):
             form |= bit
+    if len(words) > _MOST_WORDS_OF_A_CHANGE:
+        form &= ~Form.CHANGES
     if not _CORRECTING.isdisjoint(distinct) and _CORRECTS.search(lowered):
         form |= Form.CORRECTS
     if text.rstrip().endswith(("?", "？")):

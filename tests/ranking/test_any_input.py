@@ -1,0 +1,98 @@
+"""Properties of the ranker's pure functions."""
+
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from longrecall import limits
+from longrecall.fields import microseconds
+from longrecall.messages import Message
+from longrecall.passages import Passage
+from longrecall.ranking import Corpus, Pool, Ranking, Scale, read_query, traits_of
+from longrecall.ranking.pool import widen
+from longrecall.ranking.signals import SIGNALS
+from longrecall.ranking.traits import TRAITS
+from longrecall.ranking.weights import WEIGHTS
+from longrecall.words import weigh
+
+WORDS = (
+    "last next this 31 29 0 999 years ago february winter 2024 1900-01-01 99/99/2020 tuesday in "
+    "what did I you it ? kayak Ana's İ ² ٣ now correction: thanks where were we ORD-123 yes"
+)
+texts = st.lists(st.sampled_from(WORDS.split()) | st.text(max_size=4), max_size=7).map(" ".join)
+moments = st.datetimes(datetime(1900, 1, 2), datetime(2999, 12, 30), timezones=st.just(UTC))  # noqa: DTZ001
+SCALE = Scale(np.array([1, 0, 0], np.float32), unrelated=0, answering=0.5, apart=0)
+
+
+def query_of(text, now, recent=()):
+    said = [Message(role="user", content=each) for each in recent]
+    return read_query(
+        text, now=now, zone=ZoneInfo("Asia/Tokyo"), recent=said, speakers={"Ana", " "}
+    )
+
+
+@st.composite
+def candidates(draw):
+    passages = []
+    for id in draw(st.lists(st.integers(1, 20), unique=True, max_size=12)):
+        text, timestamp = draw(texts), id * 10**11
+        vector = draw(st.sampled_from([None, (1, 0, 0), (0, 1, 0), (0, 0.6, 0.8)]))
+        where = id, id // 2, f"m{id // 2}", f"s{id // 10}", id
+        speaker = ("user", "Ana") if id // 2 % 2 else ("assistant", None)
+        derived = (
+            weigh(text),
+            traits_of(text, timestamp),
+            vector and np.array(vector, "<f2").tobytes(),
+        )
+        passages.append(Passage(*where, *speaker, timestamp, "", text, id % 3 == 0, *derived))
+    return passages
+
+
+@settings(max_examples=300)
+@given(texts, moments, st.lists(texts, max_size=2), candidates(), st.sets(st.integers(1, 20)))
+def test_only_admitted_passages_come_back_whatever_their_order(text, now, recent, found, barred):
+    query = query_of(text, now, recent)
+    corpus, vector = Corpus(20, dict.fromkeys(query.words[::2], 2)), np.float32([0, 0.8, 0.6])
+    ranking, reverse = (
+        Ranking(Pool(query, vector, each, corpus, lambda p: p.id not in barred, SCALE))
+        for each in (found, found[::-1])
+    )
+    hits = ranking.best(100, explain=True)
+    assert hits == reverse.best(100, explain=True)
+    assert sorted(hit.id for hit in hits) == sorted(
+        {p.message for p in found if p.id not in barred}
+    )
+    assert all(np.isfinite(hit.score) for hit in hits)
+    assert 0 <= ranking.confidence <= 1
+    for find in ranking.relevant(explain=False):
+        assert barred.isdisjoint(f.passage.id for f in (find, *find.context, *find.corrections))
+
+
+@settings(max_examples=300)
+@given(texts, moments)
+def test_any_text_at_any_time_has_traits(text, moment):
+    [traits] = np.frombuffer(traits_of(text, microseconds(moment)), TRAITS)
+    assert traits["tokens"] > 0
+    assert traits["first_day"] <= traits["last_day"]
+
+
+@pytest.mark.parametrize("filler", ["z", " ", "a.", "may 1 ", "牙"])
+def test_a_request_is_heard_at_either_end_of_the_longest_query(filler):
+    paste = filler * ((limits.TEXT_CHARACTERS - 20) // len(filler))
+    query = query_of(f"kayak {paste} paddle", datetime.now(UTC))
+    assert len(query.text) <= 1001
+    assert set(query_of("kayak paddle", datetime.now(UTC)).words) <= set(query.words)
+
+
+def test_every_finite_half_is_widened_as_numpy_would():
+    halves = np.arange(2**16, dtype="<u2").view("<f2")
+    halves = halves[np.isfinite(halves)]
+    assert np.array_equal(widen(halves.tobytes()), halves.astype(np.float32))
+
+
+def test_the_file_has_a_weight_for_each_fitted_signal_and_no_other():
+    assert list(WEIGHTS.signals) == [name for name, each in SIGNALS.items() if each.weight is None]
