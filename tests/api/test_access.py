@@ -1,12 +1,15 @@
 import re
 
 import pytest
+from fastapi.routing import iter_route_contexts
 
+from longrecall.api.app import create_app
 from tests.made_up import files_holding, said
 
 READING = {
     "POST /v1/users/{user}/recall",
     "POST /v1/users/{user}/search",
+    "POST /v1/users/{user}/preview",
     "GET /v1/users/{user}/sessions",
     "GET /v1/users/{user}/sessions/{session}/messages",
     "GET /v1/users/{user}/export",
@@ -33,6 +36,7 @@ ADMINISTERING = {
     "POST /v1/keys",
     "DELETE /v1/keys/{key}",
 }
+OPEN = "/ /web/{name} /healthz /readyz /metrics /openapi.json /docs /docs/oauth2-redirect"
 ROUTES = READING | WRITING | CHATTING | ADMINISTERING
 
 
@@ -44,10 +48,10 @@ def call(server, route, key, user="ana", **options):
     return server.http.send(request)
 
 
-def test_these_are_all_the_routes(server):
-    paths = server.http.get("/openapi.json").json()["paths"]
-    found = {f"{method.upper()} {path}" for path in paths for method in paths[path]}
-    assert found == ROUTES | {"GET /healthz", "GET /readyz", "GET /metrics"}
+def test_these_are_all_the_routes():
+    routes = iter_route_contexts(create_app(None).routes)
+    found = {f"{method} {route.path}" for route in routes for method in route.methods - {"HEAD"}}
+    assert found == ROUTES | {f"GET {path}" for path in OPEN.split()}
 
 
 @pytest.mark.parametrize(

@@ -3,10 +3,10 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
-from longrecall.errors import Conflict, NotFound
+from longrecall.cli.opening import opened
+from longrecall.errors import NotFound
 from longrecall.log import passages
 from longrecall.memory import Memory
-from longrecall.messages import Message
 from longrecall.words import WORD
 from tests.made_up import files_holding, ids, said
 from tests.serving import eventually
@@ -99,16 +99,6 @@ def test_deleting_a_user_leaves_the_others_as_they_were(memory):
 
 
 @pytest.mark.usefixtures("any_database")
-def test_a_write_that_rests_on_a_deleted_message_is_refused(memory):
-    memory.add(USER, SESSION, [said(SECRET, "secret")])
-    owner, reply = memory.owner(USER), Message(role="assistant", content="PLUMTREE, noted.")
-    memory.forget_user(USER)
-    with pytest.raises(Conflict):
-        memory.writer.add(owner, SESSION, [reply], rests_on=["secret"])
-    assert memory.owner(USER).number == 0
-
-
-@pytest.mark.usefixtures("any_database")
 def test_nothing_expires_by_default(memory, clock):
     tell_secret(memory)
     clock(24 * 3650)
@@ -142,3 +132,12 @@ def test_the_servers_ttl_erases_by_itself_all_but_sessions_with_their_own(settin
         clock(2)
         eventually(lambda: memory.status().messages == 20)
     assert files_holding(settings.data, "PLUMTREE") == []
+
+
+@pytest.mark.embedded
+def test_a_command_does_not_bring_back_what_expired_while_the_server_was_stopped(settings, clock):
+    with Memory.open(settings.data, session_ttl="1h") as memory:
+        tell_secret(memory)
+    clock(2)
+    with opened(None, str(settings.data)) as memory:
+        assert list(memory.export(USER)) == []

@@ -16,8 +16,12 @@ from longrecall.results import Added
 
 router = guarded_router("Messages")
 
-_FILE = {"schema": {"type": "string", "format": "binary"}}
-_BODY = {"requestBody": {"required": True, "content": {"application/octet-stream": _FILE}}}
+_EXAMPLE = {"example": {"value": [{"role": "user", "content": "My kayak is red."}]}}
+_FORMS = {
+    "application/json": {"examples": _EXAMPLE},
+    "application/octet-stream": {"schema": {"type": "string", "format": "binary"}},
+}
+_BODY = {"requestBody": {"required": True, "content": _FORMS}}
 
 
 @router.post("/users/{user}/import", response_model=Imported, openapi_extra=needs("write") | _BODY)

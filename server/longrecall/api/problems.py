@@ -26,6 +26,7 @@ class Problem(BaseModel):
     title: str
     status: int
     detail: str = Field(description="The cause and the remedy.")
+    message: str = Field(description="The same, where OpenAI's clients look for it.")
     code: str = Field(description="The name of the error's class in `longrecall.errors`.")
 
 
@@ -65,7 +66,9 @@ def answer_errors_as_problems(app: FastAPI) -> None:
 def _problem(
     status: int, detail: str, code: str, headers: Mapping[str, str] | None, **facts: Any
 ) -> JSONResponse:
-    problem = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail, code=code)
+    problem = Problem(
+        title=HTTPStatus(status).phrase, status=status, detail=detail, message=detail, code=code
+    )
     return JSONResponse(
         {"type": "about:blank", **dict(problem), **facts}, status, headers, MEDIA_TYPE
     )

@@ -39,8 +39,9 @@ def opened(
         if not create:
             require_memory(settings)
         from longrecall.memory import Memory
+        from longrecall.memory.stores import as_last_served
 
-        with Memory.open(settings) as memory:
+        with Memory.open(as_last_served(settings)) as memory:
             yield memory
 
 

@@ -20,7 +20,7 @@ Mode = TypeVar("Mode")
 
 _CONNECT_SECONDS = 10
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 60.0
-_PROBLEM_MEMBERS = ("type", "title", "status", "detail", "code")
+_PROBLEM_MEMBERS = ("type", "title", "status", "detail", "message", "code")
 
 
 @dataclass(frozen=True)

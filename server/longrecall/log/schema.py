@@ -146,6 +146,8 @@ backlog = Table(
     Index("backlog_by_lane", "lane", "arrival"),
 )
 
+UNWRITTEN = "length(text) = 0"
+
 summaries = Table(
     "summaries",
     tables,
@@ -155,6 +157,7 @@ summaries = Table(
     _key("arrival"),
     _key("recipe", Text),  # How it was made: one recipe's summary is no use to another.
     _column("text", AnyText),
+    _partial("summaries_ordered", "owner", where=UNWRITTEN),
 )
 
 # The gists of deleted messages, so that a chat client's resending does not bring them back.

@@ -91,10 +91,14 @@ def set_ttl(db: Connection, owner: int, session: str, ttl: timedelta | None, now
     touch(db, owner, session, now)
 
 
+def default_ttl(db: Connection) -> timedelta | None:
+    value = facts.get(db, "session_ttl")
+    return int(value) * _MICROSECOND if value else None
+
+
 def set_default_ttl(db: Connection, ttl: timedelta | None) -> None:
-    value = str(ttl // _MICROSECOND) if ttl else None
-    if facts.get(db, "session_ttl") != value:
-        facts.put(db, "session_ttl", value)
+    if default_ttl(db) != ttl:
+        facts.put(db, "session_ttl", ttl // _MICROSECOND if ttl else None)
         following = sessions.update().where(sessions.c.ttl.is_(None))
         db.execute(following.values(expires=sessions.c.used + _TTL))
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Connection, and_, bindparam, select, tuple_
+from sqlalchemy import Connection, and_, bindparam, select, text, tuple_
 
-from longrecall.log.schema import summaries, users
+from longrecall.log.schema import UNWRITTEN, summaries, users
 from longrecall.messages import Place
 
 ORDER = "order"
@@ -28,7 +28,7 @@ _INSERT = summaries.insert()
 _ORDERS = (
     select(users.c.id, _c.owner, _c.session, _c.recipe, _c.timestamp, _c.arrival)
     .join_from(summaries, users, users.c.owner == _c.owner)
-    .where(_c.recipe.startswith(ORDER))
+    .where(text(UNWRITTEN))
 )
 
 

@@ -4,14 +4,16 @@ import json
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
+
+from sqlalchemy import Connection
 
 from longrecall.context.shown import Shown
 from longrecall.errors import Conflict, InvalidInput
 from longrecall.fields import checked
 from longrecall.log import Log, messages, outlines, sessions
 from longrecall.log.users import Owner
-from longrecall.memory.eraser import Eraser
 from longrecall.memory.llm import Llm
 from longrecall.memory.pace import Pace
 from longrecall.memory.recaller import Assembled, Recaller, Terms
@@ -46,7 +48,6 @@ class Chat:
         llm: Llm,
         writer: Writer,
         recaller: Recaller,
-        eraser: Eraser,
         pace: Pace,
         owner: Callable[[str], Owner],
     ) -> None:
@@ -54,7 +55,6 @@ class Chat:
         self._llm = llm
         self._writer = writer
         self._recaller = recaller
-        self._eraser = eraser
         self._pace = pace
         self._owner = owner
 
@@ -92,14 +92,13 @@ class Chat:
     def finish(self, turn: Turn, reply: Message) -> str | None:
         """The reply's id, or None if it may repeat something that was deleted meanwhile."""
         with suppress(Conflict):
-            if not self._summary_changed(turn) and (id := self._store(turn, reply)):
-                return id
+            return self._store(turn, reply)
         # The client has it, and will send it again as history.
         with self._log.write(turn.owner.id) as db:
             outlines.forget(db, turn.owner.number, reply.gist)
         return None
 
-    def _store(self, turn: Turn, reply: Message) -> str | None:
+    def _store(self, turn: Turn, reply: Message) -> str:
         owner, (session, new, rejected, last), recall = turn.owner, turn.addition, turn.recall
         asked, outdated = recall.recent[-1], [outline.id for outline in rejected]
         with self._log.read() as db:
@@ -108,23 +107,20 @@ class Chat:
         replaces = next((id for id in outdated if id in rows), None)
         if asked in rows and rows[asked].superseded:
             fields["superseded"], replaces = True, None
-        pinned = [id for each in turn.assembled.prompt.pinned for id in each.ids]
-        rests_on = {*pinned, *recall.recent, *(hit.id for hit in recall.recalled)}
-        batch = [reply.model_copy(update=fields)]
-        (id,) = self._writer.add(owner, session, batch, replaces=replaces, rests_on=rests_on).ids
-        # Replacing an answer is itself a change to the session.
-        if not replaces and self._summary_changed(turn):
-            self._eraser.erase_message(owner.id, id)
-            return None
-        return id
+        batch, intact = [reply.model_copy(update=fields)], partial(_is_intact, turn)
+        return self._writer.add(owner, session, batch, replaces=replaces, only_if=intact).ids[0]
 
-    def _summary_changed(self, turn: Turn) -> bool:
-        """A summary rests on too many messages to name, so any change to their session counts."""
-        if turn.recall.summary is None:
-            return False
-        with self._log.read() as db:
-            state = sessions.state(db, turn.owner.number, turn.addition.session)
-        return state is None or state.edition != turn.assembled.edition
+
+def _is_intact(turn: Turn, db: Connection) -> bool:
+    """Whether all that the model was shown still exists."""
+    recall, owner = turn.recall, turn.owner.number
+    pinned = [id for each in turn.assembled.prompt.pinned for id in each.ids]
+    shown = {*pinned, *recall.recent, *(hit.id for hit in recall.recalled)}
+    if shown - messages.rows_by_id(db, owner, list(shown)).keys():
+        return False
+    # A summary rests on too many messages to name, so any change to their session counts.
+    state = sessions.state(db, owner, turn.addition.session)
+    return state is not None and (not recall.summary or state.edition == turn.assembled.edition)
 
 
 def _tokens_of(definitions: object) -> int:

@@ -72,9 +72,7 @@ class Memory:
         self._recaller = Recaller(log, self._finder, scribe)
         embedder = Embedder(log, self.indexer, encoder, self._pace)
         self.writer = Writer(log, self.indexer, embedder, encoder, self._pace)
-        self.turns = Chat(
-            log, self.llm, self.writer, self._recaller, self._eraser, self._pace, self.owner
-        )
+        self.turns = Chat(log, self.llm, self.writer, self._recaller, self._pace, self.owner)
         with ExitStack() as started:
             started.callback(self.llm.close)
             for background in self._eraser, embedder, scribe:

@@ -49,6 +49,15 @@ def open_stores(settings: Settings, *, reindexing: bool = False) -> Iterator[Sto
                 yield Stores(log, index, encoder)
 
 
+def as_last_served(settings: Settings) -> Settings:
+    """For a passing command, which must not switch off the expiry that the server runs with."""
+    with DataFolder(settings.data).held():
+        refuse_second_log(settings)
+        with closing(open_log(settings)) as log, log.read() as db:
+            ttl = settings.session_ttl or sessions.default_ttl(db)
+    return settings.model_copy(update={"session_ttl": ttl})
+
+
 def _warm_encoder(settings: Settings, embedded_with: str | None) -> Encoder:
     try:
         encoder = load_encoder(settings.model or embedded_with or DEFAULT_MODEL, settings.runtime)

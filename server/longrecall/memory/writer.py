@@ -1,7 +1,9 @@
 """The way of a message in: cut into passages, committed to the log, published to the index."""
 
 import uuid
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Sequence
+
+from sqlalchemy import Connection
 
 from longrecall import limits
 from longrecall.errors import Conflict, InvalidInput, Overloaded
@@ -40,9 +42,9 @@ class Writer:
         *,
         replaces: str | None = None,
         wait: bool = False,
-        rests_on: Collection[str] = (),
+        only_if: Callable[[Connection], bool] | None = None,
     ) -> Added:
-        """Stores nothing, with a Conflict, if a message of `rests_on` has been deleted."""
+        """`only_if` is asked within the transaction. If it says no, that is a Conflict."""
         if owner.pending >= limits.BACKLOG_MESSAGES:
             raise Overloaded(
                 f"{owner.pending:,} of this user's messages are waiting to be embedded. "
@@ -54,10 +56,8 @@ class Writer:
         with self._indexer.lock(owner.id):
             with self._log.write(owner.id) as db:
                 owner = users.find_or_create(db, owner.id)
-                if rests_on and set(rests_on) - set(
-                    messages.rows_by_id(db, owner.number, list(rests_on))
-                ):
-                    raise Conflict("A message that this one rests on was deleted meanwhile.")
+                if only_if and not only_if(db):
+                    raise Conflict("What these messages rest on was deleted meanwhile.")
                 appended = appending.append(db, owner, session, incoming, replaces, now())
             if appended.duplicates < len(batch):
                 self._indexer.publish(owner, appended.change)
