@@ -32,7 +32,7 @@ class Runtime(Protocol):
     batch_size: int
     """How many passages are worth one call, given that a query may be waiting behind it."""
 
-    def __call__(self, texts: Sequence[str]) -> Vectors: ...
+    def __call__(self, texts: Sequence[str], *, urgent: bool) -> Vectors: ...
 
 
 class Encoder:
@@ -43,11 +43,11 @@ class Encoder:
         self._runtime = runtime
 
     def encode_query(self, text: str) -> Vectors:
-        vector: Vectors = self._encode([self.card.query_prefix + text])[0]
+        vector: Vectors = self._encode([self.card.query_prefix + text], urgent=True)[0]
         return vector
 
     def encode_passages(self, texts: Sequence[str]) -> Vectors:
-        return self._encode([self.card.passage_prefix + text for text in texts])
+        return self._encode([self.card.passage_prefix + text for text in texts], urgent=False)
 
     def fits(self, passage: str) -> bool:
         """Whether the model would read all of this passage."""
@@ -57,8 +57,8 @@ class Encoder:
             return True
         return not self._tokenizer.encode(text).overflowing
 
-    def _encode(self, texts: Sequence[str]) -> Vectors:
-        vectors = self._runtime(texts)
+    def _encode(self, texts: Sequence[str], *, urgent: bool) -> Vectors:
+        vectors = self._runtime(texts, urgent=urgent)
         if not np.isfinite(vectors).all():
             raise ModelError(f"{self.card.name} returned a vector that is not finite.")
         lengths = np.linalg.norm(vectors, axis=1, keepdims=True)

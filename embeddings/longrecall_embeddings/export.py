@@ -73,7 +73,9 @@ def export(name: str, folder: Path) -> None:
         quantize(folder / GRAPH, quantized, samples)
         if error_of(quantized) <= _MOST_QUANTIZED_ERROR:
             quantized.replace(folder / GRAPH)
-    quantized.unlink(missing_ok=True)
+    if quantized.exists():
+        for file in folder.glob("quantized.*"):
+            file.unlink()
     tokenizer.save(str(folder / TOKENIZER))
     (folder / CARD).write_text(json.dumps(dataclasses.asdict(card), indent=2))
 

@@ -18,7 +18,7 @@ from longrecall_embeddings.encoder import Encoder, ModelCard, ModelError
 from longrecall_embeddings.onnx_runtime import OnnxRuntime
 
 CARD, GRAPH, TOKENIZER = "card.json", "model.onnx", "tokenizer.json"
-_EXPORT_FORMAT = 2
+_EXPORT_FORMAT = 3
 
 logger = logging.getLogger(__name__)
 
@@ -68,7 +68,8 @@ def _cache_key(name: str) -> str:
 
 def _convert(name: str, folder: Path) -> None:
     logger.info("Fetching %s and converting it to ONNX. This happens once.", name)
-    folder.mkdir(parents=True, exist_ok=True)
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
     command = [sys.executable, "-P", "-m", "longrecall_embeddings.export", name, str(folder)]
     child = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
     if child.returncode:

@@ -1,8 +1,10 @@
 """Serves a converted model on the CPU, without importing torch."""
 
 import os
+import threading
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 # Read when the library loads. Importing this package imports this module before any other user.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -13,21 +15,40 @@ from tokenizers import Tokenizer
 
 from longrecall_embeddings.encoder import Vectors
 
+_MOST_THREADS_A_TEXT = 4
+
 
 class OnnxRuntime:
+    """Cores do most with a text each, but a query that is alone is done sooner on several."""
+
     batch_size = 1
 
     def __init__(self, graph: Path, tokenizer: Tokenizer) -> None:
-        options = onnxruntime.SessionOptions()
-        # Texts are short, so cores do more for several texts at once than together on one.
-        options.intra_op_num_threads = 1
-        self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        self._narrow = _session(graph, 1)
+        self._wide = _session(graph, min(os.cpu_count() or 1, _MOST_THREADS_A_TEXT))
         self._tokenizer = tokenizer
+        self._running: set[int] = set()
 
-    def __call__(self, texts: Sequence[str]) -> Vectors:
-        return np.concatenate([self._run(text) for text in texts])
+    def __call__(self, texts: Sequence[str], *, urgent: bool) -> Vectors:
+        session = self._wide if urgent and not self._running else self._narrow
+        self._running.add(threading.get_ident())
+        try:
+            return np.concatenate([self._run(session, text) for text in texts])
+        finally:
+            self._running.remove(threading.get_ident())
 
-    def _run(self, text: str) -> Vectors:
+    def _run(self, session: Any, text: str) -> Vectors:
         ids = np.array([self._tokenizer.encode(text).ids], dtype=np.int64)
-        vectors: Vectors = self._session.run(None, {"input_ids": ids})[0]
+        vectors: Vectors = session.run(None, {"input_ids": ids})[0]
         return vectors
+
+
+def _session(graph: Path, threads: int) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    # A pattern is kept for each length of text, and the fused kernel is slower than its parts.
+    options.enable_mem_pattern = False
+    return onnxruntime.InferenceSession(
+        graph, options, ["CPUExecutionProvider"], disabled_optimizers=["SkipLayerNormFusion"]
+    )

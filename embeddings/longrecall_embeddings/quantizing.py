@@ -23,7 +23,15 @@ def quantize(source: Path, target: Path, samples: Sequence[list[int]]) -> None:
     # It warns, through the root logger, of a preparation that this graph does not need.
     logging.disable(logging.WARNING)
     # Seven bits a weight, since sums of full products overflow on CPUs without VNNI.
-    quantize_dynamic(model, target, ["MatMul"], per_channel=True, reduce_range=True)
+    # Weights in a file of their own are mapped, so only the rows that are used take memory.
+    quantize_dynamic(
+        model,
+        target,
+        ["MatMul"],
+        per_channel=True,
+        reduce_range=True,
+        use_external_data_format=True,
+    )
 
 
 def _weighted(graph: Any, operator: str, position: int) -> list[tuple[Any, Any]]:

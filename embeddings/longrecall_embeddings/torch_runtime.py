@@ -34,7 +34,7 @@ class TorchRuntime:
         # Its tokenizer is not safe in threads, and one call already uses the whole device.
         self._running = threading.Lock()
 
-    def __call__(self, texts: Sequence[str]) -> Vectors:
+    def __call__(self, texts: Sequence[str], *, urgent: bool) -> Vectors:
         with self._running:
             vectors = self._model.encode(list(texts), prompt="", show_progress_bar=False)
         return np.asarray(vectors, dtype=np.float32)

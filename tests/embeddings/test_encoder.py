@@ -56,7 +56,7 @@ def test_text_past_the_window_does_not_fit(encoder):
 
 
 def test_a_vector_that_is_not_finite_is_refused(encoder):
-    def broken(texts):
+    def broken(texts, urgent):
         return np.full((len(texts), 384), np.nan, np.float32)
 
     broken.batch_size = 1
