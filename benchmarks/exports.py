@@ -18,6 +18,7 @@ from typing import Any
 
 import click
 
+from benchmarks.wire import megabytes
 from longrecall import Client
 
 _COMMAND = [sys.executable, "-m", "longrecall"]
@@ -100,13 +101,14 @@ def measure(file: str) -> None:
         try:
             assert server.stdout
             assert server.stdout.readline().startswith(b"Ready at")
-            began, found = time.monotonic(), None
+            began, found, own = time.monotonic(), None, 0
             command = [*_COMMAND, "import", file, "--user", "ana", "--data", data]
             importer = subprocess.Popen(command)
             while not (ended := os.wait4(importer.pid, os.WNOHANG))[0]:
                 hits = [] if found else client.search("ana", "QX-7731", top_k=1)
                 if hits and hits[0].text == _NEEDLE:
                     found = time.monotonic() - began
+                own = max(own, megabytes(server, "RssAnon"))
                 time.sleep(0.5)
             seconds, status = time.monotonic() - began, client.status()
         finally:
@@ -116,12 +118,13 @@ def measure(file: str) -> None:
         f"{status.messages:,} messages in {seconds:.0f} s: {status.messages / seconds:.0f}/s"
     )
     click.echo(f"First found after {found or float('nan'):.1f} s; {status.pending:,} not embedded")
-    click.echo(f"Command: {_used(ended[2])}\nServer: {_used(served)}\nLoad: {os.getloadavg()}")
+    click.echo(f"Command: {_used(ended[2])}")
+    click.echo(f"Server: {_used(served)}; {own} MB at most that is not file cache")
 
 
 def _used(usage: resource.struct_rusage) -> str:
-    megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
-    return f"{megabytes:.0f} MB at most, {usage.ru_utime + usage.ru_stime:.0f} CPU seconds"
+    peak = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+    return f"{peak:.0f} MB at most, {usage.ru_utime + usage.ru_stime:.0f} CPU seconds"
 
 
 if __name__ == "__main__":

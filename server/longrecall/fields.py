@@ -29,6 +29,9 @@ _LATEST_SECONDS = 32_503_680_000  # The year 3000.
 _ID = rf"^[^/\x00-\x1f\x7f-\x9f]{{1,{limits.ID_CHARACTERS}}}$"
 _UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _LONGEST_SECONDS = 36_500 * _UNITS["d"]
+_CANONICAL = json.JSONEncoder(
+    ensure_ascii=False, allow_nan=False, sort_keys=True, separators=(",", ":")
+)
 
 
 def microseconds(moment: datetime) -> int:
@@ -87,9 +90,7 @@ def to_json(value: object) -> bytes:
     """Canonical JSON. Raises ValueError for what could not be stored and given back."""
     _check_nesting(value, limits.NESTING)
     try:
-        text = json.dumps(
-            value, ensure_ascii=False, allow_nan=False, sort_keys=True, separators=(",", ":")
-        )
+        text = _CANONICAL.encode(value)
     except TypeError as error:
         raise ValueError(f"is not JSON: {error}") from None
     return _whole_characters(text).encode()

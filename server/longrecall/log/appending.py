@@ -62,7 +62,12 @@ def append(
     if new:
         removed = _supersede(db, owner, session, replaces, list(stored)) if replaces else []
         change = Change(_insert(db, owner, session, new), removed)
-        users.grow(db, owner.number, revision=1, last_stamp=stamp - owner.last_stamp)
+        counts = {
+            "messages": len(new),
+            "last_key": len(new),
+            "last_stamp": stamp - owner.last_stamp,
+        }
+        users.grow(db, owner.number, revision=1, **counts)
     sessions.touch(db, owner.number, session, now)
     return Appended([row["arrival"] for row in rows.values()], len(incoming) - len(new), change)
 
@@ -159,7 +164,6 @@ def _insert(
 ) -> list[Passage]:
     latest = db.scalar(_LATEST, {"owner": owner.number, "session": session})
     db.execute(_INSERT, [row for _, row in new])
-    users.grow(db, owner.number, last_key=len(new), messages=len(new))
     current = sum(each.message.current for each, _ in new)
     edition = owner.revision + 1
     sessions.grow(db, owner.number, session, messages=len(new), current=current, edition=edition)

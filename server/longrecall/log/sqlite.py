@@ -18,6 +18,7 @@ _PRAGMAS = f"""
     PRAGMA max_page_count = {slack.MOST_PAGES};
     PRAGMA journal_mode = WAL;
     PRAGMA journal_size_limit = 67108864;
+    PRAGMA wal_autocheckpoint = 4000;
     PRAGMA synchronous = FULL;
     PRAGMA secure_delete = ON;
     PRAGMA temp_store = MEMORY;
