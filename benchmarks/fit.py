@@ -123,7 +123,7 @@ def calibration(examples: Sequence[Example], rank: _Ranker) -> str:
     for each in examples:
         fifths[min(int(5 * rank(each).confidence), 4)].append(each.source == each.file)
     return "".join(
-        f"\n  {fifth / 5:.1f} to {(fifth + 1) / 5:.1f}: {fmean(own):.0%} of {len(own)} on the subject"
+        f"\n  {fifth / 5:.1f} to {(fifth + 1) / 5:.1f}: {fmean(own):.0%} of {len(own)} discussed"
         for fifth, own in sorted(fifths.items())
     )
 
@@ -134,7 +134,7 @@ def _files(folders: Sequence[Path]) -> list[Path]:
 
 def _listing(example: Example, names: Sequence[str], weight: float) -> Listing:
     values = dict(zip(SIGNALS, measure(example.pool), strict=True))
-    messages, evidence = np.array(example.pool.columns.message), set(example.question.evidence)
+    messages, evidence = np.array(example.pool.fields["message"]), set(example.question.evidence)
     return Listing(
         np.column_stack([values[name] for name in names]),
         np.sum([values[name] * (signal.weight or 0) for name, signal in SIGNALS.items()], axis=0),

@@ -8,13 +8,33 @@ from longrecall.evaluation.histories import Said
 START = datetime(2026, 1, 5, 9, tzinfo=UTC)
 NOW = datetime(2026, 6, 1, 12, tzinfo=UTC)
 
-_SUBJECTS = (
-    "sourdough baking, the vegetable garden, my chess openings, the quarterly report, Spanish verbs, "
-    "the bike's gears, watercolour painting, the tax return, my running plan, the leaking tap, "
-    "the photo archive, live music, the book club, my sleep schedule, the spreadsheet macros, "
-    "bird watching, the family budget, knitting a scarf, the work presentation, moving the sofa, "
-    "meal planning, the living room lamps, a trip to Lisbon, the piano piece, the compost heap"
-).split(", ")
+_SUBJECTS = [
+    "sourdough baking",
+    "the vegetable garden",
+    "my chess openings",
+    "the quarterly report",
+    "Spanish verbs",
+    "the bike's gears",
+    "watercolour painting",
+    "the tax return",
+    "my running plan",
+    "the leaking tap",
+    "the photo archive",
+    "live music",
+    "the book club",
+    "my sleep schedule",
+    "the spreadsheet macros",
+    "bird watching",
+    "the family budget",
+    "knitting a scarf",
+    "the work presentation",
+    "moving the sofa",
+    "meal planning",
+    "the living room lamps",
+    "a trip to Lisbon",
+    "the piano piece",
+    "the compost heap",
+]
 _EXCHANGES = [
     ("I spent the whole evening on {} again.", "That is dedication. How far did you get with {}?"),
     ("Can you give me some tips on {}?", "For {}, start small and write down what works."),

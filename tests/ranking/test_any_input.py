@@ -25,7 +25,7 @@ WORDS = (
 )
 texts = st.lists(st.sampled_from(WORDS.split()) | st.text(max_size=4), max_size=7).map(" ".join)
 moments = st.datetimes(datetime(1900, 1, 2), datetime(2999, 12, 30), timezones=st.just(UTC))  # noqa: DTZ001
-SCALE = Scale(np.array([1, 0, 0], np.float32), unrelated=0, answering=0.5, apart=0)
+SCALE = Scale(np.float32([1, 0, 0]), np.float32([0, 0, 0]), unrelated=0, answering=0.5, apart=0)
 
 
 def query_of(text, now, recent=()):

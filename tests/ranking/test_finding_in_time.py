@@ -69,10 +69,10 @@ CHANGES = [
     ("The wedding is on 4 July.", "Update: we pushed it to 12 August.", "When is the wedding?"),
     ("I'm a vegetarian.", "I eat fish now, by the way.", "Am I a vegetarian?"),
     ("My dentist is Dr. Okafor.", "I switched to Dr. Lindqvist.", "Who is my dentist?"),
-    ("My favourite colour is green.", "Scratch that, I like purple best.", "What's my favourite colour?"),
+    ("My favourite colour is green.", "Scratch that, I like red best.", "My favourite colour?"),
     ("Our rent is 900 a month.", "The landlord raised it to 1,050.", "How much is the rent?"),
     ("I take 20 mg of the statin.", "I take 40 mg of the statin.", "What statin do I take?"),
-]  # fmt: skip
+]
 
 
 @pytest.mark.parametrize(("fact", "correction", "query"), CHANGES)

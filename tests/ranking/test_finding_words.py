@@ -51,14 +51,55 @@ def test_the_last_line_of_a_long_paste_is_recalled_in_a_small_budget(busy_person
     assert any(last in hit.text and hit.text in paste for hit in recall.recalled)
 
 
+def test_a_long_paste_does_not_keep_other_messages_out_of_a_search(busy_person):
+    paste = " ".join(f"Kayak lesson {n} went well." for n in range(1500))
+    assert len({hit.id for hit in busy_person(apart("p", paste)).search("kayak lesson")}) == 10
+
+
 LANGUAGES = {
-    "Chinese": ("我下周三去成都看牙医", "我今天在{}买了{}", "北京 上海 超市 市场 医院 学校 网上", "苹果 牙刷 衣服 咖啡 书 鞋子 米饭", ["牙医", "我什么时候去看牙医？", "成都"]),
-    "Japanese": ("来週の水曜日に大阪の歯医者に行きます", "今日は{}で{}を買いました", "東京 駅前 スーパー 市場 病院 学校 ネット", "りんご 歯ブラシ 服 コーヒー 本 靴 お米", ["歯医者", "歯医者はいつですか？"]),
-    "Korean": ("다음 주 수요일에 부산 치과에 갑니다", "오늘 {}에서 {} 샀어요", "서울 역 마트 시장 병원 학교 인터넷", "사과를 칫솔을 옷을 커피를 책을 신발을 치즈를", ["치과", "치과는 언제 가나요?"]),
-    "Thai": ("วันพุธหน้าฉันจะไปหาหมอฟันที่เชียงใหม่", "วันนี้ฉันซื้อ{1}ที่{0}", "กรุงเทพ สถานี ห้าง ตลาด โรงพยาบาล โรงเรียน ร้าน", "แอปเปิ้ล แปรงสีฟัน เสื้อ กาแฟ หนังสือ รองเท้า หมอน", ["หมอฟัน", "ฉันจะไปหาหมอฟันเมื่อไหร่"]),
-    "Russian": ("В среду я иду к стоматологу в Казани", "Сегодня {} я купил {}", "утром днём вечером дома там опять наконец", "яблоки щётку одежду кофе книгу обувь рис", ["стоматолог", "Когда я иду к стоматологу?", "КАЗАНЬ"]),
-    "German": ("Am Mittwoch habe ich in München einen Termin bei meinen Zahnärzten", "Heute habe ich {} {} gekauft", "morgens mittags abends online dort wieder endlich", "Äpfel Zahnpasta Kleidung Kaffee Bücher Schuhe Reis", ["Zahnarzt", "Wann gehe ich zum Zahnarzt?", "Muenchen"]),
-}  # fmt: skip
+    "Chinese": (
+        "我下周三去成都看牙医",
+        "我今天在{}买了{}",
+        "北京 上海 超市 市场 医院 学校 网上",
+        "苹果 牙刷 衣服 咖啡 书 鞋子 米饭",
+        ["牙医", "我什么时候去看牙医？", "成都"],
+    ),
+    "Japanese": (
+        "来週の水曜日に大阪の歯医者に行きます",
+        "今日は{}で{}を買いました",
+        "東京 駅前 スーパー 市場 病院 学校 ネット",
+        "りんご 歯ブラシ 服 コーヒー 本 靴 お米",
+        ["歯医者", "歯医者はいつですか？"],
+    ),
+    "Korean": (
+        "다음 주 수요일에 부산 치과에 갑니다",
+        "오늘 {}에서 {} 샀어요",
+        "서울 역 마트 시장 병원 학교 인터넷",
+        "사과를 칫솔을 옷을 커피를 책을 신발을 치즈를",
+        ["치과", "치과는 언제 가나요?"],
+    ),
+    "Thai": (
+        "วันพุธหน้าฉันจะไปหาหมอฟันที่เชียงใหม่",
+        "วันนี้ฉันซื้อ{1}ที่{0}",
+        "กรุงเทพ สถานี ห้าง ตลาด โรงพยาบาล โรงเรียน ร้าน",
+        "แอปเปิ้ล แปรงสีฟัน เสื้อ กาแฟ หนังสือ รองเท้า หมอน",
+        ["หมอฟัน", "ฉันจะไปหาหมอฟันเมื่อไหร่"],
+    ),
+    "Russian": (
+        "В среду я иду к стоматологу в Казани",
+        "Сегодня {} я купил {}",
+        "утром днём вечером дома там опять наконец",
+        "яблоки щётку одежду кофе книгу обувь рис",
+        ["стоматолог", "Когда я иду к стоматологу?", "КАЗАНЬ"],
+    ),
+    "German": (
+        "Am Mittwoch habe ich in München einen Termin bei meinen Zahnärzten",
+        "Heute habe ich {} {} gekauft",
+        "morgens mittags abends online dort wieder endlich",
+        "Äpfel Zahnpasta Kleidung Kaffee Bücher Schuhe Reis",
+        ["Zahnarzt", "Wann gehe ich zum Zahnarzt?", "Muenchen"],
+    ),
+}
 
 
 @pytest.mark.parametrize("language", LANGUAGES)

@@ -66,15 +66,13 @@ class Finder:
             unseen = [passage for passage in candidates if passage.message not in shown]
             return Ranking(Pool(query, vector, unseen, corpus, filter.admits, self._scale, ending))
 
-        limit = min(max(_CANDIDATES, wanted) + len(shown), _MOST_CANDIDATES)
+        limit = min(max(_CANDIDATES, wanted), _MOST_CANDIDATES)
         while True:
             found = self._indexer.search(owner, _searches(query, vector, corpus, searched, limit))
             ranking = rank(self._read(owner, set(ending).union(*found), _NEIGHBOURS))
-            # Copies of one message, or a long message among the recent turns, can fill the lists.
-            crowded = max(map(len, found)) == limit and ranking.distinct < _CANDIDATES // 2
-            if not crowded or limit == _MOST_CANDIDATES:
+            if limit == _MOST_CANDIDATES or not _crowded(found, limit, ranking, wanted):
                 break
-            limit = min(8 * limit, _MOST_CANDIDATES)
+            limit = min(4 * limit, _MOST_CANDIDATES)
         if corrections := self._further_corrections(owner, ranking, searched):
             return rank(ranking.pool.passages + corrections)
         return ranking
@@ -84,9 +82,9 @@ class Finder:
         fact = ranking.standing_fact
         if not (fact and fact.vector) or ranking.pool.size == owner.passages:
             return []
-        vector = self._scale.aim(np.frombuffer(fact.vector, "<f2").astype(np.float32))
+        vector = np.frombuffer(fact.vector, "<f2").astype(np.float32)
         [found] = self._indexer.search(owner, [Search(vector, filter, _LIKE_THE_FACT)])
-        new = self._read(owner, set(found).difference(ranking.pool.columns.id), 0)
+        new = self._read(owner, set(found).difference(ranking.pool.fields["id"]), 0)
         return [passage for passage in new if may_correct(passage, fact)]
 
     def _ending(self, owner: Owner, lookup: Lookup) -> list[int]:
@@ -100,6 +98,13 @@ class Finder:
             return []
         with self._log.read() as db:
             return passages.around(db, owner.number, list(ids), neighbours)
+
+
+def _crowded(found: list[list[int]], limit: int, ranking: Ranking, wanted: int) -> bool:
+    """Whether copies, recent turns or a few long messages have taken up a search's places."""
+    full, eligible = [ids for ids in found if len(ids) == limit], ranking.eligible
+    few_messages = len(ranking.pool.messages.starts) < wanted
+    return any(few_messages or len(eligible.intersection(ids)) < _CANDIDATES // 4 for ids in full)
 
 
 def _filter_of(lookup: Lookup) -> Filter:

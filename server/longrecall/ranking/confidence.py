@@ -7,7 +7,7 @@ from longrecall.ranking.pool import Column, Pool
 
 _CERTAIN = 0.95
 # Set by hand: the histories for fitting hold no remarks.
-_REMARK_EVEN_AT, _REMARK_SLOPE = 0.65, 9.0
+_REMARK_EVEN_AT, _REMARK_SLOPE = 0.6, 14.0
 
 
 def grounds(pool: Pool, among: Column) -> dict[str, float]:
@@ -25,9 +25,9 @@ def grounds(pool: Pool, among: Column) -> dict[str, float]:
 
 def confidence(pool: Pool, among: Column, weights: Mapping[str, float]) -> float:
     query = pool.query
-    if query.period and not query.has_subject:
-        among = among & pool.of_period
-    if query.kind == "pleasantry" or not among.any() or (query.resumes and not pool.ending):
+    if not query.has_subject:
+        among = among & pool.timely
+    if query.kind == "pleasantry" or not among.any():
         return 0.0
     if not query.has_subject:
         return _CERTAIN

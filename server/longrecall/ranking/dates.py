@@ -58,7 +58,25 @@ _PARTS_OF_MONTH = {
     "late": (20, 31),
     "end": (20, 31),
 }
-_PAST = frozenset("did was were had went got said told took made came saw last ago since".split())
+_PAST = frozenset(
+    [
+        "did",
+        "was",
+        "were",
+        "had",
+        "went",
+        "got",
+        "said",
+        "told",
+        "took",
+        "made",
+        "came",
+        "saw",
+        "last",
+        "ago",
+        "since",
+    ]
+)
 _STEPS = {"last": -1, "past": -1, "previous": -1, "this": 0, "next": 1, "coming": 1}
 
 _MONTH = rf"(?P<month>{'|'.join(_MONTH_WORDS)})\b"
@@ -79,7 +97,7 @@ _REACH = 32
 
 _Reader = Callable[[re.Match[str], Viewpoint], Days]
 _FORMS: dict[str, list[tuple[re.Pattern[str], _Reader]]] = {}
-"""By a word that the form must hold. Trying every form on every text would take ten times as long."""
+"""By a word that the form must hold: trying every form on every text is too slow for a write."""
 
 
 def looks_back(words: list[str]) -> bool:

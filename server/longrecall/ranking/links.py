@@ -26,22 +26,19 @@ def echoes(pool: Pool) -> Column:
     """Which passages only ask what the query asks."""
     words = len(pool.holds)
     same_words = pool.holds.all(axis=0) & (pool.lengths <= words + 1)
-    echoing: Column = same_words & pool.has(Form.ENDS_ASKING) & (words > 0)
-    return echoing
+    return same_words & pool.has(Form.ENDS_ASKING) & (words > 0)
 
 
 def newest_copies(pool: Pool) -> Column:
     """For each passage, the newest in which its speaker says the same, in the same words."""
-    columns = pool.columns
-    if len(set(columns.words)) == pool.size:
+    words, role, name, arrival = map(pool.fields.__getitem__, ("words", "role", "name", "arrival"))
+    if len(set(words)) == pool.size:
         return np.arange(pool.size)
     # "The first one" says something else after each question.
-    answered = pool.before(pool.tokens) * pool.has(Form.LEANS)
+    answered = pool.before(pool.tokens) * pool.leans
     setting = pool.traits["sense"], answered, pool.in_period, pool.admitted
-    said = list(
-        zip(columns.words, columns.role, columns.name, *(c.tolist() for c in setting), strict=True)
-    )
-    newest = {said[i]: i for i in np.lexsort((columns.arrival, pool.timestamps)).tolist()}
+    said = list(zip(words, role, name, *(each.tolist() for each in setting), strict=True))
+    newest = {said[i]: i for i in np.lexsort((arrival, pool.timestamps)).tolist()}
     return np.fromiter(map(newest.__getitem__, said), np.intp, pool.size)
 
 

@@ -1,9 +1,8 @@
 """The candidates for one query, as columns in the order of their conversations."""
 
-from collections import namedtuple
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from operator import attrgetter, ne
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,14 +16,13 @@ from longrecall.ranking.traits import TRAITS, Form
 from longrecall.words import WORD
 from longrecall_embeddings import Vectors
 
-Column = NDArray[Any]
-"""A value for each passage, along the last axis."""
-
-
-Columns = namedtuple("Columns", Passage._fields, defaults=[()] * len(Passage._fields))  # type: ignore[misc]
+Column: TypeAlias = NDArray[Any] | Any
+"""A value for each passage, along the last axis. To a type checker, sums of them are Any."""
 
 # Unrelated ones, so that the best of three candidates is not measured against itself.
 _IMAGINED_CANDIDATES = 10
+_MEANING_OF_WORDS = 1.2
+"""The guess at a passage that is not embedded yet, if it has all the words of the query."""
 _VAGUE_DAYS = 40
 _FORM_BITS = np.array(list(Form), np.uint32)[:, None]
 
@@ -33,7 +31,7 @@ class Runs:
     """Stretches of passages that belong together: a message, or a session."""
 
     def __init__(self, keys: Sequence[object]) -> None:
-        self.opens = np.fromiter(map(ne, keys, (None, *keys)), bool, len(keys))
+        self.opens: Column = np.fromiter(map(ne, keys, (None, *keys)), bool, len(keys))
         self.starts = self.opens.nonzero()[0]
         self.number = self.opens.cumsum() - 1
 
@@ -53,30 +51,18 @@ class Pool:
         scale: Scale,
         ending: Sequence[int] = (),
     ) -> None:
-        """`vector` is aimed. `ending` has the ids of the previous session's last passages, newest first."""
-        self.query, self.corpus, self.scale, self.ending = query, corpus, scale, ending
+        """`vector` is aimed. `ending` has the ids that end the previous session, newest first."""
+        self.query, self.corpus, self.scale = query, corpus, scale
         self.passages = sorted(candidates, key=attrgetter("session", "position"))
         self.size = len(self.passages)
-        self.admitted = np.fromiter(map(admitted, self.passages), bool, self.size)
-        self.columns = columns = Columns(*zip(*self.passages, strict=True))
-        self.messages, self.sessions = Runs(columns.arrival), Runs(columns.session)
-        self.timestamps = np.array(columns.timestamp, np.int64)
-        self.by_user = np.fromiter(map("user".__eq__, columns.role), bool, self.size)
-        self.excerpt = np.array(columns.excerpt, dtype=bool)
-        self.traits = np.frombuffer(b"".join(columns.traits), TRAITS)
-        self.tokens = self.traits["tokens"]
-        self._forms = dict(zip(Form, self.traits["form"] & _FORM_BITS > 0, strict=True))
-        self.positions = np.array(columns.position, np.int64)
-        self.follows = ~self.sessions.opens
-        """Whether the passage before it in the pool is the one before it in its session."""
-        self.follows[1:] &= self.positions[1:] - self.positions[:-1] == 1
-        own = np.arange(self.size)
-        back, on = own - self.follows, own + self.after(np.ones(self.size, bool))
-        self._windows = np.array([back[back], back, own, on, on[on]])
-        self._match_words(columns.words)
-        self._match_meaning(columns.vector, vector)
-        self.leans = self.has(Form.LEANS) & self.follows & ~self.excerpt
-        self._match_period(query.period)
+        self.fields: dict[str, Sequence[Any]] = dict.fromkeys(Passage._fields, ())
+        self.fields.update(zip(Passage._fields, zip(*self.passages, strict=True), strict=False))
+        self.admitted = self._flags(map(admitted, self.passages))
+        self._read_order()
+        self._read_traits()
+        self._match_words()
+        self._match_meaning(vector)
+        self._match_time(query.period, ending)
 
     def has(self, form: Form) -> Column:
         return self._forms[form]
@@ -101,27 +87,62 @@ class Pool:
         last = self.before(self.messages.best(values))
         return last[self.messages.starts][self.messages.number]
 
-    def _match_words(self, stored: Sequence[bytes]) -> None:
-        words, emphasis = self.query.words, self.query.emphasis
+    def _flags(self, values: Iterable[object]) -> Column:
+        return np.fromiter(values, bool, self.size)
+
+    def _read_order(self) -> None:
+        self.messages, self.sessions = Runs(self.fields["arrival"]), Runs(self.fields["session"])
+        self.timestamps = np.array(self.fields["timestamp"], np.int64)
+        self.positions = np.array(self.fields["position"], np.int64)
+        self.follows = ~self.sessions.opens
+        """Whether the passage before it in the pool is the one before it in its session."""
+        self.follows[1:] &= self.positions[1:] - self.positions[:-1] == 1
+        own = np.arange(self.size)
+        back, on = own - self.follows, own + self.after(self.follows)
+        self._windows = np.array([back[back], back, own, on, on[on]])
+
+    def _read_traits(self) -> None:
+        self.by_user = self._flags(map("user".__eq__, self.fields["role"]))
+        self.excerpt = self._flags(self.fields["excerpt"])
+        self.traits = np.frombuffer(b"".join(self.fields["traits"]), TRAITS)
+        self.tokens = self.traits["tokens"]
+        self._forms = dict(zip(Form, self.traits["form"] & _FORM_BITS > 0, strict=True))
+        self.leans = self.has(Form.LEANS) & self.follows & ~self.excerpt
+
+    def _match_words(self) -> None:
+        words, emphasis, stored = self.query.words, self.query.emphasis, self.fields["words"]
         self.rarity = np.array([self.corpus.rarity(w) * emphasis[w] for w in words], np.float32)
         """Of each word of the query: near 0 if it is everywhere, 1 if in one passage or none."""
-        self.known = np.array([word in self.corpus.frequencies for word in words], dtype=bool)
+        self.known = np.array([word in self.corpus.frequencies for word in words], bool)
         self.shares = self.rarity * self.known / max(self.rarity @ self.known, 1e-6)
         self.lengths = np.fromiter(map(len, stored), np.int64, self.size) // WORD.itemsize
+        held = np.frombuffer(b"".join(stored), WORD)["word"].copy()
+        matches = np.flatnonzero(np.array(words, np.uint32)[:, None] == held)
+        rows, places = np.divmod(matches, max(len(held), 1))
         self.places = np.zeros((len(words), self.size), np.int32)
         """For each word of the query and each passage, where it first stands, or 0."""
-        held = np.frombuffer(b"".join(stored), WORD)
-        hashes = np.ascontiguousarray(held["word"])
-        rows, places = np.divmod(
-            (np.array(words, np.uint32)[:, None] == hashes).ravel().nonzero()[0], max(len(held), 1)
-        )
-        holders = self.lengths.cumsum().searchsorted(places, side="right")
-        self.places[rows, holders] = places + 1
+        self.places[rows, self.lengths.cumsum().searchsorted(places, side="right")] = places + 1
         self.holds = self.places > 0
         self.coverage = self.shares @ self.holds
 
-    def _match_period(self, period: Period | None) -> None:
-        self.in_period = self.speaks_of_period = np.zeros(self.size, bool)
+    def _match_meaning(self, vector: Vectors) -> None:
+        stored, blank = self.fields["vector"], bytes(2 * len(vector))
+        self.vectors = widen(b"".join([each or blank for each in stored])).reshape(-1, len(vector))
+        self.meaning: Column = self.scale.meaning(self.vectors @ vector)
+        if not all(stored):
+            embedded = self._flags(stored)
+            usual = np.median(self.meaning[embedded]) if embedded.any() else 0.0
+            guess = usual + _MEANING_OF_WORDS * self.coverage * self.rarity.max(initial=0)
+            self.meaning = np.where(embedded, self.meaning, guess)
+        if not self.query.has_subject:
+            self.meaning = np.zeros(self.size, np.float32)
+        usual = self.meaning.sum() / (self.size + _IMAGINED_CANDIDATES)
+        self.lead = np.maximum(self.meaning - usual, 0)
+        """How far its meaning stands out from the other candidates'."""
+
+    def _match_time(self, period: Period | None, ending: Sequence[int]) -> None:
+        nowhere: Column = np.zeros(self.size, bool)
+        self.in_period = self.speaks_of_period = self.ends = nowhere
         if period:
             self.in_period = (self.timestamps >= period.since) & (self.timestamps <= period.until)
         if period and (self.query.has_subject or not self.query.of_saying):
@@ -130,23 +151,11 @@ class Pool:
             # A passage's dates were read by the clock of UTC, so they may be a day out.
             overlaps = (since <= last + 1) & (until >= first - 1)
             self.speaks_of_period = overlaps & (until - since < last - first + _VAGUE_DAYS)
-        self.of_period = self.in_period | self.speaks_of_period
-
-    def _match_meaning(self, stored: Sequence[bytes | None], vector: Vectors) -> None:
-        blank = bytes(2 * len(vector))
-        self.vectors = widen(b"".join([each or blank for each in stored])).reshape(-1, len(vector))
-        self.embedded = np.fromiter(map(bool, stored), bool, self.size)
-        self.meaning = self.scale.meaning(self.vectors @ vector)
-        if not self.embedded.all():
-            # The best guess at what a passage means is from its words.
-            usual = np.median(self.meaning[self.embedded]) if self.embedded.any() else 0.0
-            guess = usual + 1.2 * self.coverage * self.rarity.max(initial=0)
-            self.meaning = np.where(self.embedded, self.meaning, guess)
-        if not self.query.has_subject:
-            self.meaning = np.zeros(self.size, np.float32)
-        self.usual = float(self.meaning.sum()) / (self.size + _IMAGINED_CANDIDATES)
-        self.lead = np.maximum(self.meaning - self.usual, 0)
-        """How far its meaning stands out from the other candidates'."""
+        if ending:
+            lateness = {id: 1 - back / (3 * len(ending)) for back, id in enumerate(ending)}
+            self.ends = np.array([lateness.get(id, 0.0) for id in self.fields["id"]])
+        self.timely = self.in_period | self.speaks_of_period | (self.ends > 0)
+        """Whether it belongs to the time that the query asks about."""
 
 
 def widen(halves: bytes) -> Vectors:

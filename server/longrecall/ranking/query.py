@@ -95,7 +95,7 @@ def read_query(
 
 
 def _in_first_person(text: str, speakers: Collection[str]) -> tuple[str, list[str]]:
-    """People say "my job" and not "Ana's job", so that is what to look for. Also gives the names."""
+    """People say "my job" and not "Ana's job", so look for that. Also gives the names."""
     if not speakers:
         return text, []
     by_first_name: dict[str, list[str]] = {}

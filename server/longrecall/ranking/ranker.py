@@ -1,5 +1,6 @@
 """Scores the candidates, and gives the best of them to a search or the relevant to a recall."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from functools import cached_property
@@ -80,9 +81,9 @@ class Ranking:
         self._adjustments = {"repeat": scores - summed, "correction": self._scores - scores}
 
     @property
-    def distinct(self) -> int:
-        """How many of the candidates could be recalled."""
-        return int(np.count_nonzero(self._eligible))
+    def eligible(self) -> set[int]:
+        """The ids of the candidates that are admitted, and no copy of another or of the query."""
+        return set(itertools.compress(self.pool.fields["id"], self._eligible.tolist()))
 
     @property
     def standing_fact(self) -> Passage | None:
@@ -147,10 +148,9 @@ class Ranking:
 def _touched(pool: Pool, confidence: float) -> Column:
     """Whether a passage or a neighbour has anything at all to do with the query."""
     if not pool.query.has_subject:
-        return pool.of_period | pool.query.resumes
-    doubtful = confidence < _DOUBTFUL and pool.query.kind != "remark"
-    least = _SOME_MEANING * (2 if doubtful else 1)
-    return pool.nearby(pool.holds.any(axis=0) | (pool.meaning > least)) | pool.of_period
+        return pool.timely
+    least = _SOME_MEANING * (2 if confidence < _DOUBTFUL else 1)
+    return pool.nearby(pool.holds.any(axis=0) | (pool.meaning > least)) | pool.timely
 
 
 def _best_first(scores: Column, among: Column) -> Column:

@@ -28,6 +28,24 @@ _SMALL_TALK = [
     "I am working on something and want to get it right.",
     "I can't wait to see how it turns out.",
 ]
+_QUESTIONS = [
+    "When does the parcel arrive?",
+    "Where do I keep the spare key?",
+    "What does my brother repair?",
+    "What does the function return?",
+    "Who came to the party?",
+    "How many tickets did I order?",
+    "Which languages do I speak?",
+    "Why was the road closed?",
+    "What size are my shoes?",
+    "Did the team win?",
+    "How long does the contract run?",
+    "What did you suggest for the fence?",
+    "Which film did I enjoy?",
+    "What is the name of the hotel?",
+    "How do I reset the clock?",
+    "What are my plans for the attic?",
+]
 _ANSWERS = {
     "Which car do I drive?": "We finally bought a used Honda, a blue hatchback.",
     "What is my daughter studying?": "Nora began her chemistry degree in Leeds this autumn.",
@@ -43,6 +61,8 @@ _ANSWERS = {
 class Scale(NamedTuple):
     small_talk: Vectors
     """The direction that all chat shares, whatever it is about."""
+    asking: Vectors
+    """What all queries share, in a model that marks them with a prefix."""
     unrelated: float
     answering: float
     """The usual products of an aimed query with an unrelated passage, and with its answer."""
@@ -53,12 +73,15 @@ class Scale(NamedTuple):
     def measure(cls, encoder: Encoder) -> Self:
         small_talk = encoder.encode_passages(_SMALL_TALK).mean(axis=0)
         small_talk /= np.linalg.norm(small_talk)
-        questions = np.array([encoder.encode_query(question) for question in _ANSWERS])
+        asking = np.zeros_like(small_talk)
+        if encoder.card.query_prefix:
+            asking = np.mean([encoder.encode_query(each) for each in _QUESTIONS], axis=0)
+        unmeasured = cls(small_talk, asking, 0, 0, 0)
+        questions = np.array([unmeasured.aim(encoder.encode_query(each)) for each in _ANSWERS])
         answers = encoder.encode_passages(list(_ANSWERS.values()))
-        products = (questions - np.outer(questions @ small_talk, small_talk)) @ answers.T
+        products = questions @ answers.T
         others = ~np.eye(len(answers), dtype=bool)
-        return cls(
-            small_talk,
+        return unmeasured._replace(
             unrelated=float(products[others].mean()),
             answering=float(products.diagonal().mean()),
             apart=float((answers @ answers.T)[others].mean()),
@@ -66,6 +89,7 @@ class Scale(NamedTuple):
 
     def aim(self, vector: Vectors) -> Vectors:
         """A query's vector less its small talk, which would favour passages that say nothing."""
+        vector = vector - self.asking
         aimed: Vectors = vector - self.small_talk * (vector @ self.small_talk)
         return aimed
 

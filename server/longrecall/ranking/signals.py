@@ -124,7 +124,7 @@ def key_words(pool: Pool) -> Column | float:
 def named_speaker(pool: Pool) -> Column | float:
     if not (named := pool.query.speakers):
         return 0.0
-    return np.array([name == named[0] for name in pool.columns.name]) / len(named)
+    return np.array([name == named[0] for name in pool.fields["name"]]) / len(named)
 
 
 @_signal(weight=1)
@@ -197,12 +197,10 @@ def sure_of_period(pool: Pool) -> Column | float:
     query = pool.query
     if not query.period or (query.has_subject and not query.period.fresh):
         return 0.0
-    return pool.of_period * (1 if query.has_subject else 3)
+    return pool.timely * (1 if query.has_subject else 3)
 
 
 @_signal(weight=20)
-def left_off(pool: Pool) -> Column | float:
-    if not pool.ending:
-        return 0.0
-    lateness = {id: 1 - 0.04 * back for back, id in enumerate(pool.ending)}
-    return np.array([lateness.get(id, 0.0) for id in pool.columns.id])
+def left_off(pool: Pool) -> Column:
+    """It ends the previous session, and the query asks where that stopped."""
+    return pool.ends
