@@ -8,7 +8,7 @@ from sqlalchemy import event
 
 from longrecall.errors import SetupError, Unavailable
 from longrecall.folder import DataFolder
-from longrecall.index import edge
+from longrecall.index import edge, shard
 from longrecall.log import erasure, schema
 from longrecall.memory import Memory, maintenance
 from longrecall.settings import DEFAULT_MODEL, Settings
@@ -72,6 +72,17 @@ def test_an_index_from_another_day_is_brought_up_to_the_log(folder, tmp_path):
     (tmp_path / "old").rename(folder.index)
     with Memory.open(folder.path) as memory:
         assert memory.search("ana", "sailing")[0].id == "boat"
+
+
+def test_an_index_that_cannot_be_saved_does_not_spoil_the_stop(folder, monkeypatch):
+    def no_space(*arguments):
+        raise OSError("No space left on device")
+
+    with monkeypatch.context() as patch, Memory.open(folder.path) as memory:
+        assert_whole(memory)
+        patch.setattr(shard, "_seal_of", no_space)
+    with Memory.open(folder.path) as memory:
+        assert_whole(memory)
 
 
 def test_embedding_goes_on_after_a_restart(settings):

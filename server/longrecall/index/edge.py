@@ -6,7 +6,7 @@ import time
 import zlib
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -98,9 +98,10 @@ class EdgeIndex:
             raise Unavailable("The disk is full, so the index cannot be written. Free some space.")
 
     def close(self) -> None:
-        with self._lock:
-            while self._open:
-                shard.close_and_seal(*self._open.popitem()[1], self._binding)
+        for name in list(self._open):
+            # One that cannot be saved, as on a full disk, is refilled after the next start.
+            with suppress(Unavailable), self._using(name):
+                shard.close_and_seal(*self._open.pop(name), self._binding)
 
     def _update(self, user: str, operation: edge.UpdateOperation) -> None:
         self.check()
