@@ -40,8 +40,8 @@ _INDIC = "\u0900-\u0963\u0970-\u0dff"
 _CHUNK = re.compile(rf"[\w{_INDIC}]++(?:[-.@+]\w++)*+")
 _PART = re.compile(rf"\d+|(?:[^\W\d_]|[{_INDIC}])+")
 _CODED = re.compile(r"[\d.@_]")
-# "3rd", "12-week", "2026", "e.g": no identifiers.
-_EVERYDAY = re.compile(r"\d{1,4}-?[a-z]+(?:-[a-z]+)*|(?:19|20)\d\d|0+|..?|[a-z]\.[a-z]")
+# "3rd", "12-week", "2026", "500", "e.g": no identifiers.
+_EVERYDAY = re.compile(r"\d{1,4}-?[a-z]+(?:-[a-z]+)*|(?:19|20)\d\d|\d?\d00|..?|[a-z]\.[a-z]")
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u00ad\u200b-\u200d\ufeff]")
 _LOOKALIKES = str.maketrans("’‘‐‑øłđıё", "''--oldiе")
 

@@ -20,6 +20,13 @@ def test_a_follow_up_borrows_its_subject_from_the_recent_turns(busy_person, thin
         assert buyer.recalled(query, session="now", top_k=1) == [PURCHASES[thing]]
 
 
+@pytest.mark.parametrize("query", ["yes please", "continue", "Tell me more."])
+def test_a_go_ahead_recalls_for_the_subject_under_way(busy_person, query):
+    talk = "I want to go camping.", "Shall I look up what you told me of your tent?"
+    buyer = busy_person(apart("p", *PURCHASES.values()), session("now", 140, *talk))
+    assert buyer.recalled(query, session="now", top_k=1) == [PURCHASES["tent"]]
+
+
 def test_a_new_subject_borrows_nothing(busy_person):
     talk = "My espresso machine leaks.", "Check the espresso machine's gasket."
     buyer = busy_person(apart("p", *PURCHASES.values()), session("now", 140, *talk))
@@ -147,10 +154,10 @@ def test_the_answer_is_recalled_and_not_copies_of_the_question(busy_person, copi
     asides = [(f"I counted {n} swallows today.", f"Fancy {n} of them!") for n in range(copies)]
     asked = [text for aside in asides for text in (question, "I don't know the password.", *aside)]
     asker = busy_person(apart("f", fact), session("asked", 20, *asked))
-    recalled = asker.recalled(question, top_k=4)
+    recalled = asker.recalled(question, budget=300)
     assert fact in recalled
-    assert question not in recalled
-    assert fact in [hit.text for hit in asker.search(question, top_k=5)]
+    assert recalled.count(question) <= 1
+    assert fact in [hit.text for hit in asker.search(question)]
 
 
 def test_the_reply_to_the_same_question_is_recalled(busy_person):

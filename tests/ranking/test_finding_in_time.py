@@ -60,7 +60,15 @@ def test_a_weekday_can_be_the_subject(diarist):
     assert diarist.search("What do I do on Tuesday?", **TOKYO)[0].session == "yoga"
 
 
+@pytest.mark.parametrize(
+    "query", ["Where should I do yoga this week?", "I got a mat yesterday, when is my yoga?"]
+)
+def test_a_date_in_passing_does_not_bury_older_messages(diarist, query):
+    assert diarist.search(query, **TOKYO)[0].session == "yoga"
+
+
 CHANGES = [
+    ("I'm based in Leeds.", "I'm in Bristol now, we moved.", "Where did I say I'm based?"),
     ("I live in Berlin", "Correction: we moved, it's Hamburg now", "Where do I live?"),
     ("I live in Toronto.", "We relocated to Denver last month.", "Which city do I live in?"),
     ("I work at Initech.", "I quit and started a job at Globex.", "Where do I work?"),

@@ -23,6 +23,7 @@ from longrecall.memory.stores import open_stores
 from longrecall.ranking import Find, line_tokens
 from longrecall.results import Hit
 from longrecall.settings import Settings
+from longrecall_embeddings import Vectors
 
 METHODS = "longrecall", "vector top-k", "sliding window"
 TOP_K = 10
@@ -74,8 +75,7 @@ class Trial:
     def score(self, history: History, budgets: Sequence[int]) -> Iterator[Score]:
         user = self.store(history.messages)
         finds = self._oldest_first(user)
-        vectors = np.frombuffer(b"".join(find.passage.vector or b"" for find in finds), "<f2")
-        vectors = vectors.astype(np.float32).reshape(len(finds), self.encoder.card.dimension)
+        vectors = self._with_names(finds)
         for question in history.questions:
             text, now = question.question, asked_at(question, history)
             hits = self.memory.search(user, text, now=now, top_k=TOP_K)
@@ -94,10 +94,19 @@ class Trial:
             yield _baseline(METHODS[1], question, [finds[i] for i in closest], budgets, now)
             yield _baseline(METHODS[2], question, finds[::-1], budgets, now)
 
+    def _with_names(self, finds: Sequence[Find]) -> Vectors:
+        """Plain vector search knows who spoke only if it is in the text."""
+        vectors = np.zeros((len(finds), self.encoder.card.dimension), np.float32)
+        for row, (passage, *_) in enumerate(finds):
+            text = f"{passage.name}: {passage.text}" if passage.name else passage.text
+            vectors[row] = self.encoder.encode_passages([text])[0]
+        self.encoder.save()
+        return vectors
+
     def _oldest_first(self, user: str) -> list[Find]:
+        number = self.memory.owner(user).number
         with self.memory.log.read() as db:
-            embedded = passages.inventory(db, self.memory.owner(user).number)
-            stored = passages.with_ids(db, [id for id, has in embedded.items() if has])
+            stored = passages.with_ids(db, list(passages.inventory(db, number)))
         stored.sort(key=lambda passage: (passage.timestamp, passage.arrival, passage.position))
         return [Find(each, 0.0, line_tokens(each.text)) for each in stored if each.role != "tool"]
 

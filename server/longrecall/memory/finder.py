@@ -124,7 +124,7 @@ def _searches(
     if weights := corpus.idf(query.words):
         weights = {word: idf * query.emphasis[word] for word, idf in weights.items()}
         searches.append(Search(weights, filter, limit))
-    if query.period:
+    if query.period and query.period.past:
         since, until = query.period.since, query.period.until
         dated = replace(
             filter, since=max(since, filter.since or since), until=min(until, filter.until or until)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from longrecall.ranking.pool import Column, Pool
 
 _CERTAIN = 0.95
-# Set by hand: the histories for fitting hold no remarks.
+# News is judged by its meaning too. Not fitted: the histories for fitting hold no remarks.
 _REMARK_EVEN_AT, _REMARK_SLOPE = 0.6, 14.0
 
 
@@ -32,8 +32,7 @@ def confidence(pool: Pool, among: Column, weights: Mapping[str, float]) -> float
     if not query.has_subject:
         return _CERTAIN
     terms = grounds(pool, among)
-    if query.kind == "remark":
-        odds = _REMARK_SLOPE * (terms["meaning"] - _REMARK_EVEN_AT)
-    else:
-        odds = sum(weights[name] * value for name, value in terms.items())
+    odds = sum(weights[name] * value for name, value in terms.items())
+    if query.tells:
+        odds = max(odds, _REMARK_SLOPE * (terms["meaning"] - _REMARK_EVEN_AT))
     return (1 + math.tanh(odds / 2)) / 2

@@ -77,6 +77,7 @@ _PAST = frozenset(
         "since",
     ]
 )
+_PRESENT = frozenset(["is", "are", "am", "s", "m", "re", "do", "does", "should"])
 _STEPS = {"last": -1, "past": -1, "previous": -1, "this": 0, "next": 1, "coming": 1}
 
 _MONTH = rf"(?P<month>{'|'.join(_MONTH_WORDS)})\b"
@@ -102,7 +103,9 @@ _FORMS: dict[str, list[tuple[re.Pattern[str], _Reader]]] = {}
 
 def looks_back(words: list[str]) -> bool:
     """Whether lower-case words are in the past tense, by a rough test."""
-    return not _PAST.isdisjoint(words) or any(word.endswith("ed", 3) for word in words)
+    if not _PAST.isdisjoint(words):
+        return True
+    return _PRESENT.isdisjoint(words) and any(word.endswith("ed", 3) for word in words)
 
 
 def mentions(lowered: str, view: Viewpoint) -> Iterator[Mention]:

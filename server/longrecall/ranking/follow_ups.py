@@ -10,7 +10,7 @@ from longrecall.ranking.wording import ASKING
 from longrecall.words import words_of
 
 _TURNS, _CHARACTERS, _WORDS = 3, 200, 12
-_MOST_OWN_WORDS = 3
+_MOST_OWN_WORDS = 2
 _HINT = 0.2
 
 _POINTS = re.compile(

@@ -22,13 +22,6 @@ class Corrections(NamedTuple):
     possible: list[int]
 
 
-def echoes(pool: Pool) -> Column:
-    """Which passages only ask what the query asks."""
-    words = len(pool.holds)
-    same_words = pool.holds.all(axis=0) & (pool.lengths <= words + 1)
-    return same_words & pool.has(Form.ENDS_ASKING) & (words > 0)
-
-
 def newest_copies(pool: Pool) -> Column:
     """For each passage, the newest in which its speaker says the same, in the same words."""
     words, role, name, arrival = map(pool.fields.__getitem__, ("words", "role", "name", "arrival"))
@@ -44,16 +37,17 @@ def newest_copies(pool: Pool) -> Column:
 
 def corrections(pool: Pool, scores: Column, among: Column) -> dict[int, Corrections]:
     """For each of the best few passages, best first, those that later seem to take it back."""
-    if pool.query.period or not pool.query.has_subject or not among.any():
+    period = pool.query.period
+    if (period and period.past) or not pool.query.has_subject or not among.any():
         return {}
     scores = np.where(among, scores, -np.inf)
     best = np.argsort(-scores, kind="stable")[:_FACTS].tolist()
     facts = [fact for fact in best if scores[fact] > scores[best[0]] - _FACT_DEPTH]
 
     corrects, changes = pool.has(Form.CORRECTS), pool.has(Form.CHANGES)
-    # What was so then stays so, and another order number is another order.
-    may_change = not (pool.query.of_the_past or pool.query.identifiers)
-    restating = (pool.coverage > 0.99) & ~pool.has(Form.ASKS)
+    # Another order number is another order.
+    may_change = not pool.query.identifiers
+    restating = (pool.coverage > 0.99) & ~pool.has(Form.ASKS) & (not pool.query.of_the_past)
     suspects = (among & (corrects | may_change & (changes | restating))).nonzero()[0]
     likeness = pool.scale.likeness(pool.vectors[facts] @ pool.vectors[suspects].T)
     corrects, changes, meaning = corrects[suspects], changes[suspects], pool.meaning[suspects]

@@ -19,6 +19,8 @@ class Period(NamedTuple):
     until: int
     """In microseconds, both included."""
     days: Days
+    past: bool
+    """False for the "today" of "What should I cook today?", which is not when it was said."""
     fresh: bool
     """People are sure of a date in the last two weeks, and misremember older ones."""
 
@@ -39,13 +41,18 @@ def read_period(text: str, now: datetime, zone: ZoneInfo) -> tuple[Period | None
         elif leading[1] == "since":
             last = max(last, today)
         spans.append((first, last))
-        if first <= today and (view.looks_back or last < today):
+        if _is_past(first, last, view):
             text = text[: leading.start()].rstrip() + text[end:]
     if not spans:
         return None, text
     first, last = min(spans)[0], max(last for _, last in spans)
     since, until = _moment(first, time.min, zone), _moment(last, time.max, zone)
-    return Period(since, until, (first, last), today - first <= _FRESH), text
+    past = _is_past(first, last, view)
+    return Period(since, until, (first, last), past, fresh=past and today - first <= _FRESH), text
+
+
+def _is_past(first: date, last: date, view: Viewpoint) -> bool:
+    return last < view.today or (first <= view.today and view.looks_back)
 
 
 def _moment(day: date, clock: time, zone: ZoneInfo) -> int:

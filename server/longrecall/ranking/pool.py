@@ -23,6 +23,7 @@ Column: TypeAlias = NDArray[Any] | Any
 _IMAGINED_CANDIDATES = 10
 _MEANING_OF_WORDS = 1.2
 """The guess at a passage that is not embedded yet, if it has all the words of the query."""
+_TERSE_WORDS = 3
 _VAGUE_DAYS = 40
 _FORM_BITS = np.array(list(Form), np.uint32)[:, None]
 
@@ -82,6 +83,10 @@ class Pool:
         """For each passage, the highest value within two passages of it."""
         return values.take(self._windows, axis=-1).max(axis=-2)
 
+    def as_context(self, values: Column) -> Column:
+        """An earlier asking of the query says nothing of the passages around it."""
+        return values * ~self.echoes
+
     def in_last_message(self, values: Column) -> Column:
         """For each passage, the highest value in the message before its own, or zero."""
         last = self.before(self.messages.best(values))
@@ -107,7 +112,10 @@ class Pool:
         self.traits = np.frombuffer(b"".join(self.fields["traits"]), TRAITS)
         self.tokens = self.traits["tokens"]
         self._forms = dict(zip(Form, self.traits["form"] & _FORM_BITS > 0, strict=True))
-        self.leans = self.has(Form.LEANS) & self.follows & ~self.excerpt
+        self.lengths = np.fromiter(map(len, self.fields["words"]), np.int64) // WORD.itemsize
+        asks = self.has(Form.ASKS)
+        terse = (self.lengths <= _TERSE_WORDS) & self.before(asks) & ~asks
+        self.leans = (self.has(Form.LEANS) | terse) & self.follows & ~self.excerpt
 
     def _match_words(self) -> None:
         words, emphasis, stored = self.query.words, self.query.emphasis, self.fields["words"]
@@ -115,7 +123,6 @@ class Pool:
         """Of each word of the query: near 0 if it is everywhere, 1 if in one passage or none."""
         self.known = np.array([word in self.corpus.frequencies for word in words], bool)
         self.shares = self.rarity * self.known / max(self.rarity @ self.known, 1e-6)
-        self.lengths = np.fromiter(map(len, stored), np.int64, self.size) // WORD.itemsize
         held = np.frombuffer(b"".join(stored), WORD)["word"].copy()
         matches = np.flatnonzero(np.array(words, np.uint32)[:, None] == held)
         rows, places = np.divmod(matches, max(len(held), 1))
@@ -124,6 +131,9 @@ class Pool:
         self.places[rows, self.lengths.cumsum().searchsorted(places, side="right")] = places + 1
         self.holds = self.places > 0
         self.coverage = self.shares @ self.holds
+        same_words = self.holds.all(axis=0) & (self.lengths <= len(words) + 1) & bool(words)
+        self.echoes = same_words & self.has(Form.ENDS_ASKING)
+        """Whether it only asks what the query asks."""
 
     def _match_meaning(self, vector: Vectors) -> None:
         stored, blank = self.fields["vector"], bytes(2 * len(vector))
@@ -143,7 +153,7 @@ class Pool:
     def _match_time(self, period: Period | None, ending: Sequence[int]) -> None:
         nowhere: Column = np.zeros(self.size, bool)
         self.in_period = self.speaks_of_period = self.ends = nowhere
-        if period:
+        if period and period.past:
             self.in_period = (self.timestamps >= period.since) & (self.timestamps <= period.until)
         if period and (self.query.has_subject or not self.query.of_saying):
             first, last = (day.toordinal() for day in period.days)

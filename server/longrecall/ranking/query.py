@@ -17,6 +17,7 @@ from longrecall.words import fold, words_of
 _CHARACTERS = 1000
 _WORDS = 48
 
+_NO_NAMES = {"user", "User", "assistant", "Assistant"}
 _NAME = re.compile(r"(?<![\w@.-])(\w++)('s\b)?(?![@-]|\.\w)")
 _THIRD_PERSON = re.compile(r"\b(?:(he|she)|his|her|their)\b")
 
@@ -34,6 +35,8 @@ class Query:
     """Those whom it names."""
     wants: list[Form]
     period: Period | None
+    tells: bool
+    """Whether it opens with news of the user."""
     of_saying: bool
     """Whether it asks what was said, rather than what happened."""
     of_the_past: bool
@@ -71,7 +74,8 @@ def read_query(
     stems, identifiers = words_of("" if resumes else subject)
     words = list(dict.fromkeys(identifiers + stems))
     if kind != "key words" or period:
-        words = [word for word in words if word not in wording.ASKING]
+        asking = wording.asking_words(lowered)
+        words = [word for word in words if word not in asking]
     if len(words) > _WORDS:
         words = words[: _WORDS // 2] + words[-_WORDS // 2 :]
     if not (words or period):
@@ -88,6 +92,7 @@ def read_query(
         speakers=named,
         wants=wording.wants(lowered),
         period=period,
+        tells=kind == "remark" or wording.tells(lowered),
         of_saying=wording.asks_what_was_said(lowered),
         of_the_past=looks_back(re.findall(r"\w+", lowered)),
         resumes=resumes,
@@ -99,7 +104,7 @@ def _in_first_person(text: str, speakers: Collection[str]) -> tuple[str, list[st
     if not speakers:
         return text, []
     by_first_name: dict[str, list[str]] = {}
-    for speaker in sorted(speakers):
+    for speaker in sorted(set(speakers) - _NO_NAMES):
         first_name = fold(speaker).replace("_", " ").partition(" ")[0]
         by_first_name.setdefault(first_name, []).append(speaker)
     named: list[str] = []

@@ -13,7 +13,7 @@ from longrecall.passages import Passage
 from longrecall.ranking import links
 from longrecall.ranking.confidence import confidence
 from longrecall.ranking.pool import Column, Pool
-from longrecall.ranking.signals import SIGNALS, measure
+from longrecall.ranking.signals import SIGNALS, SOME_MEANING, measure
 from longrecall.ranking.weights import WEIGHTS, Weights
 from longrecall.results import Hit
 
@@ -25,7 +25,7 @@ _THRIFT = 0.7
 """What a passage's worth loses with the logarithm of its tokens."""
 
 _LEAST_CONFIDENCE, _DOUBTFUL = 0.02, 0.25
-_SOME_MEANING, _PLAIN_MEANING = 0.3, 0.8
+_PLAIN_MEANING = 0.8
 _TOKENS_AT_EVEN_ODDS = 4000
 _FRAMING_TOKENS = 6
 
@@ -69,8 +69,7 @@ class Ranking:
         repeats = newest != np.arange(pool.size)
         scores = summed - _REPEAT * repeats
         np.maximum.at(scores, newest, summed)
-        self._echoes = links.echoes(pool)
-        self._eligible = pool.admitted & ~repeats & ~self._echoes
+        self._eligible = pool.admitted & ~repeats & ~pool.echoes
 
         self._scores = scores.copy()
         self._corrections = links.corrections(pool, scores, self._eligible)
@@ -89,7 +88,8 @@ class Ranking:
     def standing_fact(self) -> Passage | None:
         """The best passage, if the query asks how things stand and no candidate corrects it."""
         query = self.pool.query
-        if self._best is None or query.of_the_past or query.kind in ("remark", "pleasantry"):
+        bygone = query.of_the_past and not query.of_saying
+        if self._best is None or bygone or query.kind in ("remark", "pleasantry"):
             return None
         passage = self.pool.passages[self._best]
         return None if passage.excerpt or self._corrections[self._best].certain else passage
@@ -97,7 +97,7 @@ class Ranking:
     @cached_property
     def confidence(self) -> float:
         """How likely it is that the relevant passages bear on the query."""
-        answered = self._echoes & self.pool.after(self._eligible & ~self.pool.by_user)
+        answered = self.pool.echoes & self.pool.after(self._eligible & ~self.pool.by_user)
         return confidence(self.pool, self._eligible | answered, self._weights.confidence)
 
     def best(self, top_k: int, explain: bool) -> list[Hit]:
@@ -149,7 +149,7 @@ def _touched(pool: Pool, confidence: float) -> Column:
     """Whether a passage or a neighbour has anything at all to do with the query."""
     if not pool.query.has_subject:
         return pool.timely
-    least = _SOME_MEANING * (2 if confidence < _DOUBTFUL else 1)
+    least = SOME_MEANING * (2 if confidence < _DOUBTFUL else 1)
     return pool.nearby(pool.holds.any(axis=0) | (pool.meaning > least)) | pool.timely
 
 

@@ -10,6 +10,9 @@ from longrecall.ranking.traits import Form
 
 _Measure = Callable[[Pool], Column | float]
 
+SOME_MEANING = 0.3
+"""The least that is more than chance."""
+
 _DAY = 86_400_000_000
 _WORTH_OF_FORM = {Form.DATE: 1.0, Form.MONEY: 1.0, Form.NUMBER: 0.5, Form.NAME: 0.5}
 
@@ -19,7 +22,7 @@ class Signal(NamedTuple):
     in_a_remark: float
     """A remark shares most of its words with the past by chance, so there meaning must lead."""
     weight: float | None
-    """Set only where the histories for fitting have too few cases to learn it from."""
+    """None if it is fitted. It is set where the histories for fitting lack the cases."""
 
 
 SIGNALS: dict[str, Signal] = {}
@@ -43,8 +46,9 @@ def _signal(in_a_remark: float = 1, weight: float | None = None) -> Callable[[_M
     return register
 
 
-@_signal(in_a_remark=8)
+@_signal(in_a_remark=8, weight=0.7)
 def meaning(pool: Pool) -> Column:
+    """A fit would give it less, since labelled questions repeat their evidence's words."""
     return pool.meaning
 
 
@@ -57,16 +61,16 @@ def closest(pool: Pool) -> Column:
 
 @_signal()
 def meaning_before(pool: Pool) -> Column:
-    before = pool.before(pool.lead)
+    before = pool.before(pool.as_context(pool.lead))
     return np.maximum(before, pool.before(before))
 
 
 @_signal(in_a_remark=0)
 def meaning_nearby(pool: Pool) -> Column:
-    return pool.nearby(pool.lead)
+    return pool.nearby(pool.as_context(pool.lead))
 
 
-@_signal()
+@_signal(in_a_remark=0)
 def answers(pool: Pool) -> Column:
     """It replies to a question that is like the query."""
     return pool.in_last_message(pool.lead * pool.has(Form.ASKS))
@@ -74,7 +78,7 @@ def answers(pool: Pool) -> Column:
 
 @_signal(in_a_remark=0)
 def meaning_of_session(pool: Pool) -> Column:
-    return pool.sessions.best(pool.lead)
+    return pool.sessions.best(pool.as_context(pool.lead))
 
 
 @_signal(in_a_remark=0.3)
@@ -97,12 +101,26 @@ def phrase(pool: Pool) -> Column:
 
 @_signal(in_a_remark=0.3)
 def words_nearby(pool: Pool) -> Column:
-    return pool.shares @ pool.nearby(pool.holds)
+    return pool.shares @ (pool.holds | pool.nearby(pool.as_context(pool.holds)))
 
 
 @_signal(in_a_remark=0)
 def words_of_session(pool: Pool) -> Column:
-    return pool.rarity @ pool.sessions.best(pool.holds)
+    return pool.rarity @ pool.sessions.best(pool.as_context(pool.holds))
+
+
+@_signal(in_a_remark=0)
+def bystander(pool: Pool) -> Column:
+    """It has nothing of the query itself, and replies to nothing that has."""
+    return (
+        ~pool.holds.any(axis=0) & (pool.meaning < SOME_MEANING) & ~pool.before(pool.has(Form.ASKS))
+    )
+
+
+@_signal(weight=4)
+def asked_before(pool: Pool) -> Column:
+    """It is the reply that the same question had then."""
+    return pool.before(pool.echoes) & ~pool.echoes
 
 
 @_signal(weight=8)
@@ -179,7 +197,8 @@ def kind_of_answer(pool: Pool) -> Column | float:
 @_signal()
 def said_in_period(pool: Pool) -> Column | float:
     """News comes late, so the days after the period count too, less and less."""
-    if not (period := pool.query.period):
+    period = pool.query.period
+    if not (period and period.past):
         return 0.0
     days_late = (pool.timestamps - period.until) / _DAY
     return pool.in_period + (days_late > 0) * 0.4 * np.exp(-np.abs(days_late) / 7)
@@ -195,7 +214,7 @@ def speaks_of_period(pool: Pool) -> Column:
 def sure_of_period(pool: Pool) -> Column | float:
     """The period counts for more if it is all that is asked for, or only just past."""
     query = pool.query
-    if not query.period or (query.has_subject and not query.period.fresh):
+    if not query.period or (query.has_subject and (query.tells or not query.period.fresh)):
         return 0.0
     return pool.timely * (1 if query.has_subject else 3)
 

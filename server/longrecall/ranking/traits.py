@@ -96,7 +96,7 @@ _CORRECTING = _set(
 )
 # In a long passage a "now" or a "new" is chance.
 _MOST_WORDS_OF_A_CHANGE = 30
-_FEW_WORDS, _SHORT_WORDS = 5, 20
+_FEW_WORDS, _SHORT_WORDS = 3, 20
 
 
 def traits_of(text: str, timestamp: int) -> bytes:
@@ -145,5 +145,5 @@ def _leans(lowered: str, words: list[str]) -> bool:
     if len(words) > _SHORT_WORDS or is_pleasantry(words):
         return False
     # A sentence of Chinese is one word to the pattern.
-    brief = len(words) <= _FEW_WORDS and len(lowered.encode()) <= 6 * _FEW_WORDS
+    brief = len(words) <= _FEW_WORDS and len(lowered.encode()) <= 8 * _FEW_WORDS
     return brief or bool(_PICKS.search(lowered))

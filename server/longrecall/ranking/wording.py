@@ -12,19 +12,24 @@ About = Literal["user", "assistant", "anyone"]
 ASKING = frozenset(
     words_of(
         "say tell mention remember recall remind discuss talk chat conversation ask please give "
-        "list help kind type likely many thing anything something everything happen"
+        "list help kind type likely many thing anything something everything happen "
+        "yes yeah yep sure continue"
     ).stems
 )
 """Words that belong to the asking and not to its subject."""
 
 _WORD = re.compile(r"\w+")
 _OPENS_A_QUESTION = re.compile(
-    r"^\W*(?:\w+,? )?(?:what|when|where|which|who|whose|why|how)\b|^\W*(?:did|do|does|is|are|was"
+    r"^\W*(?:\w+,? )?(?:what|when(?! i\b| we\b)|where|which|who|whose|why|how)\b"
+    r"|^\W*(?:yes|yeah|yep|sure|no|continue)(?:\W+please)?\W*$"
+    r"|^\W*(?:did|do|does|is|are|was"
     r"|were|have|has|can|could|would|should|tell|remind|list|show|find|give|summari[sz]e|recap) "
 )
+_TELLS = re.compile(r"\W*(?:i|we|my|our)\b")
+_OWN = re.compile(r"\bmy (\w+(?: \w+)?)")
 _SENTENCE = re.compile(r"\b(?:i|you|we|it|is|are|was|were|has|have|had|did|does|he|she|they)\b")
 _OF_ASSISTANT = re.compile(
-    r"\b(?:did|didn't|have|had|were) you\b|\byou(?:'ve|'d| had| have)? (?:\w+[^e\W]ed|said|gave"
+    r"\bdid(?:n't)? you\b(?! know)|\byou(?:'ve|'d| had| have| ever)? (?:\w+[^e\W]ed|said|gave"
     r"|told|wrote|sent|made|came up|found|thought)\b|\bthe (?:assistant|bot|ai) (?:say|said|\w+ed"
     r"|recommend|suggest)|\byour (?:\w+ )?(?:advice|answer|suggestion|recommendation|idea|tip|plan)"
 )
@@ -36,12 +41,12 @@ _RESUMES = re.compile(
     r"\bwhere (?:were we|was i)\b|\b(?:left|leave) (?:off|things|it)\b"
     r"|\bwhere did we (?:stop|get to|end)|\bwhat (?:were we|was i) \w+ing\b|\bcatch me up\b"
     r"|\b(?:last|previous) (?:time|session|conversation|chat)\b|\bwhere we (?:were|stopped)\b"
-    r"|\b(?:continue|resume|carry on|pick up)\b"
+    r"|\b(?:let's|we) (?:continue|resume|carry on|pick up)\b"
     r"|\bwo waren wir\b|\bна ч[её]м мы остановились|(?:我们)?(?:上次|刚才)?[聊说]到哪"
 )
 _RESUMING = ASKING.union(
     words_of(
-        "let shall back start work hi hello hey ok okay right earlier stehengeblieben 了 里 儿"
+        "let pick back start work hi hello hey ok okay right earlier stehengeblieben 了 里 儿"
     ).stems
 )
 _WANTS = {
@@ -64,6 +69,17 @@ def kind_of(query: str) -> Kind:
     if not _SENTENCE.search(query):
         return "key words"
     return "question" if "?" in query else "remark"
+
+
+def tells(query: str) -> bool:
+    """Whether it opens with news of the user, whatever it asks after that."""
+    return bool(_TELLS.match(query))
+
+
+def asking_words(query: str) -> frozenset[int]:
+    """ASKING, less the "list" of "my list"."""
+    own = _OWN.findall(query)
+    return ASKING.difference(words_of(" ".join(own)).stems) if own else ASKING
 
 
 def about(query: str) -> About:
