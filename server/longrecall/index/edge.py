@@ -4,7 +4,6 @@ import shutil
 import threading
 import time
 import zlib
-from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,7 +12,6 @@ from typing import Any
 import qdrant_edge as edge
 
 from longrecall.errors import Unavailable
-from longrecall.index import shard
 from longrecall.index.protocol import (
     MEANING,
     WORDS,
@@ -24,6 +22,7 @@ from longrecall.index.protocol import (
     payload_of,
     vectors_of,
 )
+from longrecall.index.shard import Shard, delete_files, is_sealed
 from longrecall.passages import Filter, Passage
 
 _SHARDS = 32
@@ -41,16 +40,14 @@ class EdgeIndex:
         self._folder = folder
         self._binding = binding
         self._lock = threading.RLock()
-        self._open: dict[str, tuple[edge.EdgeShard, Path]] = {}
-        self._copies: dict[str, edge.EdgeShard] = {}
+        self._open: dict[str, Shard] = {}
         self._sealed: dict[str, Path] = {}
-        self._unflushed = Counter[str]()
         folder.mkdir(mode=0o700, exist_ok=True)
         for path in folder.iterdir():
-            if shard.is_sealed(path, binding):
+            if is_sealed(path, binding):
                 self._sealed[path.stem] = path
             else:
-                shard.discard(path)
+                delete_files(path)
 
     def add(self, user: str, passages: Sequence[Passage]) -> None:
         for embedded, mode in (False, edge.UpdateMode.InsertOnly), (True, edge.UpdateMode.Upsert):
@@ -60,21 +57,21 @@ class EdgeIndex:
                     edge.Point(p.id, vectors_of(p, edge.SparseVector), payload_of(user, p))
                     for p in chosen[start : start + _POINTS_A_CALL]
                 ]
-                self._update(user, edge.UpdateOperation.upsert_points(points, update_mode=mode))
-        self._flush_if_due(_shard_of(user), len(passages))
+                upsert = edge.UpdateOperation.upsert_points(points, update_mode=mode)
+                self._update(user, upsert, len(points))
 
     def remove(self, user: str, ids: Sequence[int]) -> None:
         for start in range(0, len(ids), _IDS_A_CALL):
             doomed: list[Any] = list(ids[start : start + _IDS_A_CALL])
-            self._update(user, edge.UpdateOperation.delete_points(doomed))
+            self._update(user, edge.UpdateOperation.delete_points(doomed), len(doomed))
 
     def search(self, user: str, searches: Sequence[Search]) -> list[list[int]]:
-        with self._using(_shard_of(user)) as points:
-            return [_search(points, user, search) for search in searches]
+        with self._using(_shard_of(user)) as shard:
+            return [_search(shard.points, user, search) for search in searches]
 
     def tally(self, user: str) -> Tally:
-        with self._using(_shard_of(user)) as points:
-            return Tally(*(points.count(edge.CountRequest(True, each)) for each in _kinds(user)))
+        with self._using(_shard_of(user)) as shard:
+            return Tally(*(shard.points.count(edge.CountRequest(True, k)) for k in _kinds(user)))
 
     def inventory(self, user: str) -> dict[int, bool]:
         found: dict[int, bool] = {}
@@ -82,8 +79,8 @@ class EdgeIndex:
             offset = None
             while True:
                 request = edge.ScrollRequest(offset, _IDS_A_CALL, kind, with_payload=False)
-                with self._using(_shard_of(user)) as points:
-                    records, offset = points.scroll(request)
+                with self._using(_shard_of(user)) as shard:
+                    records, offset = shard.points.scroll(request)
                 found |= dict.fromkeys(_ids(records), embedded)
                 if offset is None:
                     break
@@ -100,78 +97,58 @@ class EdgeIndex:
     def close(self) -> None:
         for name in list(self._open):
             # One that cannot be saved, as on a full disk, is refilled after the next start.
-            with suppress(Unavailable), self._using(name):
-                shard.close_and_seal(*self._open.pop(name), self._binding)
+            with suppress(Unavailable), self._using(name) as shard:
+                shard.seal(self._binding)
+                del self._open[name]
 
-    def _update(self, user: str, operation: edge.UpdateOperation) -> None:
+    def _update(self, user: str, operation: edge.UpdateOperation, points: int) -> None:
         self.check()
-        name = _shard_of(user)
-        with self._using(name) as points:
-            points.update(operation)
-            if name in self._copies:
-                self._copies[name].update(operation)
-
-    def _flush_if_due(self, name: str, changed: int) -> None:
-        with self._lock:
-            self._unflushed[name] += changed
-            if self._unflushed.total() > _MOST_UNFLUSHED:
-                ((fullest, _),) = self._unflushed.most_common(1)
-                del self._unflushed[fullest]
-                with self._using(fullest) as points:
-                    points.flush()
+        with self._using(_shard_of(user)) as shard:
+            shard.update(operation, points)
+            if sum(each.unflushed for each in self._open.values()) <= _MOST_UNFLUSHED:
+                return
+            fullest = max(self._open, key=lambda name: self._open[name].unflushed)
+        with self._using(fullest) as shard:
+            shard.flush()
 
     def _rewrite(self, name: str, pause: Callable[[], None]) -> None:
         """Deleted points leave traces in a shard, so its live points move to a new one."""
-        path, offset = self._new_path(name), None
+        self.check()
+        with self._using(name) as old:
+            new = old.successor = Shard.create(self._new_path(name), self._binding)
+        offset, spare = None, new
         try:
-            self.check()
-            with self._using(name) as original:
-                copy = self._copies[name] = shard.create(path, self._binding)
-            while True:
+            while spare is new:
                 pause()
                 self.check()
-                with self._using(name) as points:
-                    if points is not original:
+                with self._using(name) as current:
+                    if current is not old:
                         return  # It was discarded meanwhile, traces and all.
-                    request = edge.ScrollRequest(offset, _POINTS_A_CALL, None, True, True)
-                    records, offset = points.scroll(request)
-                    moved = [edge.Point(r.id, r.vector or {}, r.payload) for r in records]
-                    copy.update(edge.UpdateOperation.upsert_points(moved))
-                    if offset is None:
-                        self._copies[name], self._open[name], path = (
-                            original,
-                            (copy, path),
-                            self._open[name][1],
-                        )
-                        return
+                    if (offset := old.copy_to(new, offset, _POINTS_A_CALL)) is None:
+                        self._open[name], spare = new, old
         finally:
             with self._lock:
-                spare = self._copies.pop(name, None)
-            # Deleting first spares the disk from flushing what is thrown away.
-            shard.discard(path)
-            if spare:
-                spare.close()
-                shard.discard(path)
+                old.successor = None
+            spare.discard()
 
     @contextmanager
-    def _using(self, name: str) -> Iterator[edge.EdgeShard]:
+    def _using(self, name: str) -> Iterator[Shard]:
         """The shard, opened on first use. If Edge fails on it, it is discarded."""
         with self._lock:
-            if name not in self._open and name not in self._sealed:
+            if name not in self._open:
                 self.check()
-            path = self._open[name][1] if name in self._open else self._sealed.get(name)
-            path = path or self._new_path(name)
             try:
-                if self._sealed.pop(name, None):
-                    self._open[name] = shard.load(path), path
+                if path := self._sealed.pop(name, None):
+                    self._open[name] = Shard.unseal(path)
                 elif name not in self._open:
-                    self._open[name] = shard.create(path, self._binding), path
-                yield self._open[name][0]
+                    self._open[name] = Shard.create(self._new_path(name), self._binding)
+                yield self._open[name]
             except (KeyboardInterrupt, SystemExit):
                 raise
             except BaseException as error:  # A panic in Rust is no Exception.
                 self._open.pop(name, None)
-                shard.discard(path)
+                for path in self._folder.glob(f"{name}.*"):
+                    delete_files(path)
                 raise Unavailable(
                     "The index failed, and is being refilled from the log. Try again."
                 ) from error

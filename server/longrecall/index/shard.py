@@ -7,7 +7,9 @@ when it is closed. One that is found unsealed or altered is thrown away, and the
 import hashlib
 import importlib.metadata
 import shutil
+from contextlib import suppress
 from pathlib import Path
+from typing import Any, Self
 
 import qdrant_edge as edge
 
@@ -17,7 +19,68 @@ _EDGE_VERSION = importlib.metadata.version("qdrant-edge-py")
 _SEAL = "seal"
 
 
-def create(path: Path, binding: Binding) -> edge.EdgeShard:
+class Shard:
+    def __init__(self, path: Path, points: edge.EdgeShard) -> None:
+        self.path = path
+        self.points = points
+        self.unflushed = 0
+        self.successor: Shard | None = None
+        """While its points move to a new shard, that one gets every change too."""
+
+    @classmethod
+    def create(cls, path: Path, binding: Binding) -> Self:
+        shard = cls(path, edge.EdgeShard.create(str(path), _config(binding)))
+        kinds: dict[str, Any] = dict.fromkeys(KEYWORD_FIELDS, edge.PayloadSchemaType.Keyword)
+        kinds["user"] = edge.PayloadSchemaType.Keyword
+        kinds["timestamp"] = edge.IntegerIndexParams(lookup=False, range=True)
+        for field, kind in kinds.items():
+            shard.update(edge.UpdateOperation.create_field_index(field, kind))
+        return shard
+
+    @classmethod
+    def unseal(cls, path: Path) -> Self:
+        (path / _SEAL).unlink()
+        return cls(path, edge.EdgeShard.load(str(path)))
+
+    def update(self, operation: edge.UpdateOperation, points: int = 0) -> None:
+        self.points.update(operation)
+        self.unflushed += points
+        if self.successor:
+            self.successor.update(operation, points)
+
+    def copy_to(self, other: "Shard", offset: Any, limit: int) -> Any:
+        """Copies some points, and returns the offset of the next ones, or None at the end."""
+        records, offset = self.points.scroll(edge.ScrollRequest(offset, limit, None, True, True))
+        moved = [edge.Point(record.id, record.vector or {}, record.payload) for record in records]
+        other.update(edge.UpdateOperation.upsert_points(moved), len(moved))
+        return offset
+
+    def flush(self) -> None:
+        self.points.flush()
+        self.unflushed = 0
+
+    def seal(self, binding: Binding) -> None:
+        self.flush()
+        self.points.close()
+        (self.path / _SEAL).write_bytes(_seal_of(self.path, binding))
+
+    def discard(self) -> None:
+        # Deleting first spares the disk from flushing what is thrown away.
+        delete_files(self.path)
+        with suppress(Exception):
+            self.points.close()
+        delete_files(self.path)
+
+
+def is_sealed(path: Path, binding: Binding) -> bool:
+    return (path / _SEAL).is_file() and (path / _SEAL).read_bytes() == _seal_of(path, binding)
+
+
+def delete_files(path: Path) -> None:
+    shutil.rmtree(path, ignore_errors=True)
+
+
+def _config(binding: Binding) -> edge.EdgeConfig:
     cold = edge.Memory.Cold
     meaning = edge.EdgeVectorParams(
         binding.dimension,
@@ -25,7 +88,7 @@ def create(path: Path, binding: Binding) -> edge.EdgeShard:
         datatype=edge.VectorStorageDatatype.Float16,
         memory=cold,
     )
-    config = edge.EdgeConfig(
+    return edge.EdgeConfig(
         vectors={MEANING: meaning},
         sparse_vectors={WORDS: edge.EdgeSparseVectorParams(memory=cold)},
         # One user's passages are few enough for exact search.
@@ -34,32 +97,6 @@ def create(path: Path, binding: Binding) -> edge.EdgeShard:
         max_search_threads=1,
         wal_enabled=False,
     )
-    discard(path)
-    shard = edge.EdgeShard.create(str(path), config)
-    for field in ("user", *KEYWORD_FIELDS):
-        shard.update(edge.UpdateOperation.create_field_index(field, edge.PayloadSchemaType.Keyword))
-    by_range = edge.IntegerIndexParams(lookup=False, range=True)
-    shard.update(edge.UpdateOperation.create_field_index("timestamp", by_range))
-    return shard
-
-
-def load(path: Path) -> edge.EdgeShard:
-    (path / _SEAL).unlink()
-    return edge.EdgeShard.load(str(path))
-
-
-def close_and_seal(shard: edge.EdgeShard, path: Path, binding: Binding) -> None:
-    shard.flush()
-    shard.close()
-    (path / _SEAL).write_bytes(_seal_of(path, binding))
-
-
-def is_sealed(path: Path, binding: Binding) -> bool:
-    return (path / _SEAL).is_file() and (path / _SEAL).read_bytes() == _seal_of(path, binding)
-
-
-def discard(path: Path) -> None:
-    shutil.rmtree(path, ignore_errors=True)
 
 
 def _seal_of(path: Path, binding: Binding) -> bytes:

@@ -1,0 +1,51 @@
+"""The embedded index's own way of forgetting."""
+
+from contextlib import closing
+
+import pytest
+
+from longrecall.index import Binding
+from longrecall.index.edge import EdgeIndex
+from longrecall.passages import Passage
+from longrecall.words import weigh
+
+BINDING = Binding("log", "model", 2)
+VECTOR = b"\x00\x3c\x00\x00"
+
+
+def point(id, vector=None):
+    return Passage(id, id, "m", "s", id, "user", None, 0, "", "", False, weigh("tea"), b"", vector)
+
+
+@pytest.fixture
+def index(tmp_path):
+    with closing(EdgeIndex(tmp_path / "index", BINDING)) as index:
+        index.add("ana", [point(id) for id in range(1000, 1500)])
+        yield index
+
+
+def test_changes_made_during_a_purge_are_kept(index, tmp_path):
+    expected, step = index.inventory("ana"), iter(range(100))
+
+    def change():
+        n = next(step)
+        index.add("ana", [point(n), point(1000 + n, VECTOR), point(1499 - n, VECTOR)])
+        index.remove("ana", [1100 + n])
+        expected.update({n: False, 1000 + n: True, 1499 - n: True})
+        del expected[1100 + n]
+
+    index.purge(["ana"], change)
+    assert next(step) > 5
+    assert index.inventory("ana") == expected
+    assert len(list((tmp_path / "index").iterdir())) == 1
+
+
+def test_a_purge_that_is_broken_off_leaves_the_shard_as_it_was(index, tmp_path):
+    def fail():
+        raise TimeoutError
+
+    with pytest.raises(TimeoutError):
+        index.purge(["ana"], fail)
+    index.add("ana", [point(1)])
+    assert index.tally("ana") == (501, 0)
+    assert len(list((tmp_path / "index").iterdir())) == 1
