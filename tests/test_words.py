@@ -50,6 +50,7 @@ def test_a_word_is_found_however_it_is_written(query, text):
 @pytest.mark.parametrize(
     ("query", "text"),
     [
+        ("vitamin D", "I'd take a vitamin"),
         ("1.2.3", "from 3.2.1"),
         ("ORD-12-34", "ORD-34-12"),
         ("ana@example.org", "example@ana.org"),

@@ -39,6 +39,7 @@ _SYLLABLE = re.compile(f"[{_SYLLABLES}]")
 _INDIC = "\u0900-\u0963\u0970-\u0dff"
 _CHUNK = re.compile(rf"[\w{_INDIC}]++(?:[-.@+]\w++)*+")
 _PART = re.compile(rf"\d+|(?:[^\W\d_]|[{_INDIC}])+")
+_CONTRACTION = re.compile(r"(?:n't|'s|'d|'m|'ll|'re|'ve)\b")
 _CODED = re.compile(r"[\d.@_]")
 # "3rd", "12-week", "2026", "500", "e.g": no identifiers.
 _EVERYDAY = re.compile(r"\d{1,4}-?[a-z]+(?:-[a-z]+)*|(?:19|20)\d\d|\d?\d00|..?|[a-z]\.[a-z]")
@@ -91,7 +92,7 @@ def spell(text: str) -> tuple[list[str], list[str]]:
         grams = [gram for run in _UNSPACED.findall(text) for gram in _grams(run)]
         text = _UNSPACED.sub(" ", text)
     words, identifiers = [], []
-    for chunk in _CHUNK.findall(text.replace("n't", " ")):
+    for chunk in _CHUNK.findall(_CONTRACTION.sub(" ", text)):
         if chunk.isalpha():
             words.append(chunk)
             continue

@@ -95,4 +95,4 @@ def test_the_fit_scores_each_history_with_the_others_weights(file, tmp_path, mon
     monkeypatch.setattr(fit, "WEIGHTS_FILE", tmp_path / "weights.json")
     result = CliRunner().invoke(fit.main, [str(file.parent), "--write"], catch_exceptions=False)
     assert "Left out of the fit: \n  chats: 100.0% top 10" in result.stdout
-    assert json.loads(fit.WEIGHTS_FILE.read_text())["signals"]["meaning"] > 0
+    assert json.loads(fit.WEIGHTS_FILE.read_text())["signals"]["closest"] > 0

@@ -172,6 +172,24 @@ def test_a_repeat_is_recalled_once_and_an_opposite_is_no_repeat(person):
     assert person(apart("f", *said)).recalled("Do I like jazz?") == list(said[2:])
 
 
+@pytest.mark.parametrize(
+    "said",
+    [
+        ("I write C++.", "I write C#."),
+        ("I write for A.", "I write for B."),
+        ("Write $5", "Write €5"),
+    ],
+)
+def test_a_single_sign_tells_two_messages_apart(person, said):
+    assert person(apart("f", *said)).recalled("What do I write?") == list(said)
+
+
+@pytest.mark.parametrize("query", ["dentist Lisbon", "What did I ask about a dentist in Lisbon?"])
+def test_a_stored_question_can_be_what_is_looked_for(busy_person, query):
+    asked = "Is there a dentist in Lisbon?"
+    assert asked in busy_person(apart("q", asked)).recalled(query, top_k=2)
+
+
 def test_the_signals_shares_add_up_to_the_score(returner):
     hits = returner.search("When did I sand the shelf?", explain=True)
     assert [sum(hit.explain.values()) for hit in hits] == pytest.approx([h.score for h in hits])

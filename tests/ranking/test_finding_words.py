@@ -51,6 +51,14 @@ def test_the_last_line_of_a_long_paste_is_recalled_in_a_small_budget(busy_person
     assert any(last in hit.text and hit.text in paste for hit in recall.recalled)
 
 
+@pytest.mark.parametrize("place", [1, 2, 5])
+def test_a_long_message_is_shown_by_the_passage_that_has_the_answer(busy_person, place):
+    parts = [f"Day {n} of the boat trip was calm and we saw gulls. " * 9 for n in range(6)]
+    parts[place] += "The anchor is insured with Maris."
+    sailor = busy_person(apart("trip", "\n\n".join(parts)))
+    assert "Maris" in sailor.first("Who insures the boat's anchor?")
+
+
 def test_a_long_paste_does_not_keep_other_messages_out_of_a_search(busy_person):
     paste = " ".join(f"Kayak lesson {n} went well." for n in range(1500))
     assert len({hit.id for hit in busy_person(apart("p", paste)).search("kayak lesson")}) == 10

@@ -47,10 +47,10 @@ def _row(scores: Sequence[Score], category: str | None, budgets: Sequence[int]) 
 
 def table(name: str, rows: Sequence[Row]) -> Table:
     """The baselines in total, and longrecall by category too."""
-    title = Text(f"{_printable(name)}: percent of the evidence found")
+    title = Text(f"{_printable(name)}: % of evidence in the top {TOP_K}, and by budget in tokens")
     table = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False)
     table.add_column(overflow="fold")
-    for heading in "questions", f"top {TOP_K}", *(f"in {b:,}\ntokens" for b in rows[0].recall_in):
+    for heading in "questions", f"top {TOP_K}", *(f"{b:,}" for b in rows[0].recall_in):
         table.add_column(heading, justify="right", no_wrap=True)
     several = len({row.category for row in rows}) > 2
     for row in rows:

@@ -1,4 +1,4 @@
-"""Passages that stand or fall together: repeats, corrections, and answers with their questions."""
+"""Passages that stand or fall together: facts and corrections, questions and answers."""
 
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ _FACT_DEPTH = 2.5
 _CORRECTIONS_OF_A_FACT = 2
 # A correction's strength is its likeness to the fact, with these added.
 _OF_MEANING, _IF_IT_CHANGES, _IF_IT_CORRECTS, _IF_AT_ONCE = 0.25, 0.1, 0.3, 0.3
+_IF_IN_PART = -0.2
 _POSSIBLE, _CERTAIN = 0.4, 0.58
 
 
@@ -20,19 +21,6 @@ class Corrections(NamedTuple):
     certain: list[int]
     """Newest first."""
     possible: list[int]
-
-
-def newest_copies(pool: Pool) -> Column:
-    """For each passage, the newest in which its speaker says the same, in the same words."""
-    words, role, name, arrival = map(pool.fields.__getitem__, ("words", "role", "name", "arrival"))
-    if len(set(words)) == pool.size:
-        return np.arange(pool.size)
-    # "The first one" says something else after each question.
-    answered = pool.before(pool.tokens) * pool.leans
-    setting = pool.traits["sense"], answered, pool.in_period, pool.admitted
-    said = list(zip(words, role, name, *(each.tolist() for each in setting), strict=True))
-    newest = {said[i]: i for i in np.lexsort((arrival, pool.timestamps)).tolist()}
-    return np.fromiter(map(newest.__getitem__, said), np.intp, pool.size)
 
 
 def corrections(pool: Pool, scores: Column, among: Column) -> dict[int, Corrections]:
@@ -52,12 +40,15 @@ def corrections(pool: Pool, scores: Column, among: Column) -> dict[int, Correcti
     likeness = pool.scale.likeness(pool.vectors[facts] @ pool.vectors[suspects].T)
     corrects, changes, meaning = corrects[suspects], changes[suspects], pool.meaning[suspects]
     strengths = likeness + (_OF_MEANING * meaning + _IF_IT_CHANGES * changes)
+    # With "favourite" but not "colour", it is about another favourite.
+    coverage = pool.coverage[suspects]
+    strengths += _IF_IN_PART * ((coverage > 0) & (coverage < pool.coverage[facts, None] - 0.01))
     if corrects.any():
         distances = suspects - np.array(facts)[:, None]
         at_once = (distances > 0) & (distances <= 2) & pool.follows[suspects]
         strengths += corrects * (_IF_IT_CORRECTS + _IF_AT_ONCE * at_once)
     restates = (likeness > 0.5) & (meaning > 0.8 * pool.meaning[facts, None])
-    strengths *= corrects | changes | restates
+    strengths *= (corrects | changes | restates) & ~pool.only_asks[facts, None]
     return {
         fact: _strongest(pool, fact, suspects.tolist(), row)
         for fact, row in zip(facts, strengths.tolist(), strict=True)

@@ -64,6 +64,9 @@ class Pool:
         self._match_words()
         self._match_meaning(vector)
         self._match_time(query.period, ending)
+        self.newest = self._newest_copies()
+        self.original = (self.newest == np.arange(self.size)) & ~self.echoes
+        """Whether it is a copy neither of a newer passage nor of the query."""
 
     def has(self, form: Form) -> Column:
         return self._forms[form]
@@ -84,8 +87,8 @@ class Pool:
         return values.take(self._windows, axis=-1).max(axis=-2)
 
     def as_context(self, values: Column) -> Column:
-        """An earlier asking of the query says nothing of the passages around it."""
-        return values * ~self.echoes
+        """What is said again and again says nothing of the passages around it."""
+        return values * self.original
 
     def in_last_message(self, values: Column) -> Column:
         """For each passage, the highest value in the message before its own, or zero."""
@@ -114,6 +117,7 @@ class Pool:
         self._forms = dict(zip(Form, self.traits["form"] & _FORM_BITS > 0, strict=True))
         self.lengths = np.fromiter(map(len, self.fields["words"]), np.int64) // WORD.itemsize
         asks = self.has(Form.ASKS)
+        self.only_asks = self.has(Form.ENDS_ASKING) & ~self.has(Form.FIRST_PERSON)
         terse = (self.lengths <= _TERSE_WORDS) & self.before(asks) & ~asks
         self.leans = (self.has(Form.LEANS) | terse) & self.follows & ~self.excerpt
 
@@ -131,8 +135,9 @@ class Pool:
         self.places[rows, self.lengths.cumsum().searchsorted(places, side="right")] = places + 1
         self.holds = self.places > 0
         self.coverage = self.shares @ self.holds
-        same_words = self.holds.all(axis=0) & (self.lengths <= len(words) + 1) & bool(words)
-        self.echoes = same_words & self.has(Form.ENDS_ASKING)
+        same_words = self.holds.all(axis=0) & (self.lengths <= len(words) + 1)
+        asks_anew = bool(words) and self.query.kind == "question" and not self.query.of_saying
+        self.echoes = same_words & self.has(Form.ENDS_ASKING) & asks_anew
         """Whether it only asks what the query asks."""
 
     def _match_meaning(self, vector: Vectors) -> None:
@@ -166,6 +171,19 @@ class Pool:
             self.ends = np.array([lateness.get(id, 0.0) for id in self.fields["id"]])
         self.timely = self.in_period | self.speaks_of_period | (self.ends > 0)
         """Whether it belongs to the time that the query asks about."""
+
+    def _newest_copies(self) -> Column:
+        """For each passage, the newest in which its speaker says the same, in the same words."""
+        words, roles, names = self.fields["words"], self.fields["role"], self.fields["name"]
+        if len(set(words)) == self.size:
+            return np.arange(self.size)
+        # "The first one" says something else after each question.
+        answered = self.before(self.tokens) * self.leans
+        setting = self.traits["gist"], answered, self.in_period, self.admitted
+        said = list(zip(words, roles, names, *(each.tolist() for each in setting), strict=True))
+        by_age = np.lexsort((self.fields["arrival"], self.timestamps)).tolist()
+        newest = {said[index]: index for index in by_age}
+        return np.fromiter(map(newest.__getitem__, said), np.intp, self.size)
 
 
 def widen(halves: bytes) -> Vectors:

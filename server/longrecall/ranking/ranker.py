@@ -24,6 +24,7 @@ _DEPTH = 8.0
 _THRIFT = 0.7
 """What a passage's worth loses with the logarithm of its tokens."""
 
+_LATER = list(SIGNALS).index("later_passage")
 _LEAST_CONFIDENCE, _DOUBTFUL = 0.02, 0.25
 _PLAIN_MEANING = 0.8
 _TOKENS_AT_EVEN_ODDS = 4000
@@ -62,14 +63,12 @@ class Ranking:
         self.pool, self._weights = pool, weights
         each = [signal.weight or weights.signals.get(name, 0) for name, signal in SIGNALS.items()]
         self._shares = measure(pool) * np.array(each)[:, None]
-        summed = self._shares.sum(axis=0)
+        summed = _led_by_the_best(pool, self._shares, each[_LATER])
 
         # Of several copies the newest takes the best score, and the others step back.
-        newest = links.newest_copies(pool)
-        repeats = newest != np.arange(pool.size)
-        scores = summed - _REPEAT * repeats
-        np.maximum.at(scores, newest, summed)
-        self._eligible = pool.admitted & ~repeats & ~pool.echoes
+        scores = summed - _REPEAT * (pool.newest != np.arange(pool.size))
+        np.maximum.at(scores, pool.newest, summed)
+        self._eligible = pool.admitted & pool.original
 
         self._scores = scores.copy()
         self._corrections = links.corrections(pool, scores, self._eligible)
@@ -81,7 +80,7 @@ class Ranking:
 
     @property
     def eligible(self) -> set[int]:
-        """The ids of the candidates that are admitted, and no copy of another or of the query."""
+        """The ids of the candidates that are admitted and original."""
         return set(itertools.compress(self.pool.fields["id"], self._eligible.tolist()))
 
     @property
@@ -143,6 +142,20 @@ class Ranking:
             shares = {name: float(part[index]) for name, part in parts.items() if part[index]}
         pool = self.pool
         return Find(pool.passages[index], self._scores.item(index), pool.tokens.item(index), shares)
+
+
+def _led_by_the_best(pool: Pool, shares: Column, penalty: float) -> Column:
+    """Sums the shares, after moving each long message's lead to the passage that matches best.
+
+    A match in the first passage speaks for the message, but not for showing that passage.
+    """
+    summed = shares.sum(axis=0)
+    if not pool.excerpt.any():
+        return summed
+    own = summed - shares[_LATER]
+    leads = own == pool.messages.best(own)
+    shares[_LATER] = np.where(leads, pool.messages.best(summed) - own, penalty)
+    return own + shares[_LATER]
 
 
 def _touched(pool: Pool, confidence: float) -> Column:

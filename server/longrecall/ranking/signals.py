@@ -156,14 +156,6 @@ def assistants_words(pool: Pool) -> Column | float:
 
 
 @_signal()
-def long_reply(pool: Pool) -> Column | float:
-    """An assistant's essay has every word of a subject, and no fact about the user."""
-    if pool.query.about != "user":
-        return 0.0
-    return (pool.excerpt | pool.has(Form.FORMATTED)) & ~pool.by_user
-
-
-@_signal()
 def later_passage(pool: Pool) -> Column:
     """A long message tends to state its point first."""
     first = pool.messages.opens & (pool.follows | (pool.positions == 1))
@@ -177,7 +169,7 @@ def lasting(pool: Pool) -> Column:
 
 @_signal()
 def only_asks(pool: Pool) -> Column:
-    return pool.has(Form.ENDS_ASKING) & ~pool.has(Form.FIRST_PERSON)
+    return pool.only_asks
 
 
 @_signal(in_a_remark=0)

@@ -15,7 +15,7 @@ TRAITS = np.dtype(
     [
         ("tokens", "<u4"),  # On a line of the recalled block.
         ("form", "<u4"),
-        ("sense", "<u4"),  # A hash of the small words that can turn a sentence round.
+        ("gist", "<u4"),  # A hash that ignores case, punctuation and fillers.
         ("first_day", "<i4"),  # Of the first date that it mentions, as ordinals; else 0.
         ("last_day", "<i4"),
     ]
@@ -35,12 +35,11 @@ class Form(IntEnum):
     NUMBER = 32
     MONEY = 64
     NAME = 128
-    FORMATTED = 256
-    LEANS = 512
+    LEANS = 256
     """An answer that means little without what it answers."""
-    CHANGES = 1024
+    CHANGES = 512
     """It has a word such as "moved" or "now"."""
-    CORRECTS = 2048
+    CORRECTS = 1024
     """It says outright that it corrects something."""
 
 
@@ -68,17 +67,14 @@ _BY_WORD = {
         "increased raised lowered reduced actually longer jetzt теперь ahora maintenant"
     ),
 }
-_SENSE = _set(
-    "not no nor t on off up down before after over under more few he she they we you i his her "
-    "was were will from to"
-)
+_FILLERS = _set("really very just quite so the well please")
+_SIGN = re.compile(r"[-+#%$€£¥?]")
 _WORD = re.compile(r"\w+")
 _BY_PATTERN = {
     Form.ASKS: re.compile("[?？]"),
     Form.NUMBER: re.compile(r"\d"),
     Form.MONEY: re.compile("[$€£¥₹₽]"),
     Form.NAME: re.compile(" (?<=[a-z] )[A-Z][a-z]"),
-    Form.FORMATTED: re.compile(r"\*\*|##"),
 }
 _PICKS = re.compile(
     r"^\W*(?:yes|yeah|yep|no|nope|sure|both|neither)\b"
@@ -124,8 +120,9 @@ def traits_of(text: str, timestamp: int) -> bytes:
     if mention := next(mentions(lowered, view), None):
         form |= Form.DATE
         days = mention.days[0].toordinal(), mention.days[1].toordinal()
-    sense = crc32(" ".join(sorted(distinct & _SENSE)).encode())
-    return _RECORD.pack(line_tokens(text), form, sense, *days)
+    said = [word for word in words if word not in _FILLERS] + _SIGN.findall(text)
+    gist = crc32(" ".join(said).encode())
+    return _RECORD.pack(line_tokens(text), form, gist, *days)
 
 
 def line_tokens(text: str) -> int:
