@@ -45,7 +45,7 @@ def eventually(condition, seconds=60):
 def serving(memory):
     opening = Future()
     opening.set_result(memory)
-    service, listener = Service(opening), listen("127.0.0.1", 0)
+    service, listener = Service(memory.settings, opening), listen("127.0.0.1", 0)
     uvicorn = server_for(service)
     thread = threading.Thread(target=uvicorn.run, args=([listener],))
     thread.start()

@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from tokenizers import Tokenizer
 from longrecall_embeddings.encoder import Vectors
 
 _MOST_THREADS_A_TEXT = 4
+_BUSY_SECONDS = 0.2
 
 
 class OnnxRuntime:
@@ -28,9 +30,12 @@ class OnnxRuntime:
         self._wide = _session(graph, min(os.cpu_count() or 1, _MOST_THREADS_A_TEXT))
         self._tokenizer = tokenizer
         self._running: set[int] = set()
+        self._busy_until = 0.0
 
     def __call__(self, texts: Sequence[str], *, urgent: bool) -> Vectors:
-        session = self._wide if urgent and not self._running else self._narrow
+        if self._running:
+            self._busy_until = time.monotonic() + _BUSY_SECONDS
+        session = self._wide if urgent and time.monotonic() > self._busy_until else self._narrow
         self._running.add(threading.get_ident())
         try:
             return np.concatenate([self._run(session, text) for text in texts])

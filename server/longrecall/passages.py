@@ -77,10 +77,5 @@ def tags_of(metadata: dict[str, Any] | None) -> tuple[str, ...]:
     )
 
 
-def as_embedded(name: str | None, text: str) -> str:
-    """What the model reads of a passage."""
-    return f"{name[:32]}: {text}" if name else text
-
-
 def _plain(value: object) -> object:
     return int(value) if isinstance(value, float) and value.is_integer() else value

@@ -21,7 +21,7 @@ async def recall(
 ) -> Response:
     """A prompt that is ready to send: relevant past messages and recent turns, within a budget."""
     service = service_of(request)
-    found = await service.read(service.memory.recall, user, llm=may(request, "llm"), **body.given())
+    found = await service.find(service.memory.recall, user, llm=may(request, "llm"), **body.given())
     request.state.counts = {"tokens": found.tokens, "budget": found.budget}
     return answer(found)
 
@@ -34,4 +34,4 @@ async def search(
 ) -> Response:
     """The best messages, best first, however weak the match."""
     service = service_of(request)
-    return answer(Hits(hits=await service.read(service.memory.search, user, **body.given())))
+    return answer(Hits(hits=await service.find(service.memory.search, user, **body.given())))

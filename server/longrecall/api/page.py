@@ -70,7 +70,7 @@ async def preview(request: Request, user: UserId, body: RecallRequest) -> Respon
         shares = [_share(message, found.context) for message in found.messages]
         return Preview(recall=found, shares=shares)
 
-    return answer(await service.read(recall_and_count))
+    return answer(await service.find(recall_and_count))
 
 
 def _share(message: ChatMessage, block: str) -> Share:

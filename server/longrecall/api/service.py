@@ -1,6 +1,7 @@
 """What the routes share: the memory, once it is open, and the threads that call it."""
 
 import asyncio
+import os
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
@@ -12,6 +13,7 @@ from pydantic import BaseModel
 from longrecall.errors import Unavailable
 from longrecall.folder import DataFolder
 from longrecall.memory import Memory
+from longrecall.settings import Settings
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -31,9 +33,12 @@ class Lane:
 
 
 class Service:
-    def __init__(self, opening: Future[Memory]) -> None:
+    def __init__(self, settings: Settings, opening: Future[Memory]) -> None:
         self._opening = opening
         self._admin_key = ""
+        # In one process a recall only computes, and more threads than cores fight over the GIL.
+        remote = settings.database_url or settings.qdrant_url
+        self.find = Lane("find", 16 if remote else min(max(os.cpu_count() or 1, 2), 4))
         self.read = Lane("read", 16)
         self.write = Lane("write", 16)
         self.wait = Lane("wait", 64)

@@ -3,6 +3,7 @@
 import gc
 import signal
 import socket
+import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -24,7 +25,7 @@ def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
     folder, opening = DataFolder(settings.data), Future[Memory]()
     folder.refuse_if_served()
     listener = listen(settings.host, settings.port)
-    service = Service(opening)
+    service = Service(settings, opening)
     server = server_for(service)
 
     def open_memory() -> None:
@@ -40,6 +41,8 @@ def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
             gc.freeze()
             on_ready(url)
 
+    # A recall lets go of the GIL often, and must not wait 5 ms each time behind a bulk write.
+    sys.setswitchinterval(0.001)
     # uvicorn raises a signal again once it has stopped, which must not end the process yet.
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, server.handle_exit)

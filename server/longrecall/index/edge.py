@@ -27,7 +27,7 @@ from longrecall.passages import Filter, Passage
 
 _SHARDS = 32
 # Edge holds the GIL in every call, so calls are kept to a few milliseconds.
-_POINTS_A_CALL = 64
+_POINTS_A_CALL = 32
 _IDS_A_CALL = 5000
 # Until it is flushed, Edge keeps a second copy of each change in memory.
 _MOST_UNFLUSHED = 20_000

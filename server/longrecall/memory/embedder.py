@@ -12,7 +12,7 @@ from longrecall.log import Log, backlog, passages, users
 from longrecall.log.backlog import Lane
 from longrecall.memory.indexer import Indexer
 from longrecall.memory.pace import Pace, Worker, without_text
-from longrecall.passages import Change, Passage, as_embedded
+from longrecall.passages import Change, Passage
 from longrecall_embeddings import Encoder
 
 logger = logging.getLogger(__name__)
@@ -117,7 +117,7 @@ class Embedder:
         """The passages with their vectors. One that the model fails on is left without."""
         self._pace.give_way()
         try:
-            vectors = self._encoder.encode_passages([as_embedded(p.name, p.text) for p in batch])
+            vectors = self._encoder.encode_passages([p.text for p in batch])
         except Exception as error:  # noqa: BLE001 (the runtimes' errors have no common class)
             if len(batch) > 1:
                 return [done for passage in batch for done in self._embed([passage])]

@@ -15,7 +15,7 @@ from longrecall.memory.embedder import Embedder
 from longrecall.memory.indexer import Indexer
 from longrecall.memory.pace import Pace
 from longrecall.messages import INSTRUCTING_ROLES, Message
-from longrecall.passages import Draft, as_embedded
+from longrecall.passages import Draft
 from longrecall.ranking import traits_of
 from longrecall.results import Added
 from longrecall.words import weigh
@@ -72,16 +72,10 @@ class Writer:
             return []
         said = microseconds(message.timestamp) if message.timestamp else now()
         text, drafts = message.text, []
-        for piece in split(
-            text, lambda piece: self._encoder.fits(as_embedded(message.name, piece))
-        ):
-            drafts.append(Draft(piece, True, weigh(piece), traits_of(piece, said)))
+        for piece in split(text, self._encoder.fits):
+            drafts.append(Draft(piece, piece != text, weigh(piece), traits_of(piece, said)))
             if len(drafts) % _DRAFTS_A_STRETCH == 0:
                 self._pace.give_way()
-        if len(drafts) == 1 and len(text) <= 2 * len(drafts[0].text) + 16:
-            # A short message comes back whole, with the white space around it.
-            traits = drafts[0].traits if text == drafts[0].text else traits_of(text, said)
-            return [Draft(text, False, drafts[0].words, traits)]
         return drafts
 
     def _prepare(self, number: int, message: Message) -> Incoming:
