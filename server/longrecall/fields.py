@@ -138,10 +138,11 @@ Id = Annotated[str, AfterValidator(_check_id), WithJsonSchema({"type": "string",
 Text = Annotated[str, Field(max_length=limits.TEXT_CHARACTERS), AfterValidator(_whole_characters)]
 Metadata = Annotated[dict[str, Any], AfterValidator(_check_metadata)]
 Zone = Annotated[str, AfterValidator(_check_zone)]
+ExactMoment = Annotated[
+    datetime, PlainSerializer(datetime.isoformat, return_type=str, when_used="json")
+]
 Moment = Annotated[
-    datetime,
-    BeforeValidator(read_moment, json_schema_input_type=datetime | float),
-    PlainSerializer(datetime.isoformat, return_type=str, when_used="json"),
+    ExactMoment, BeforeValidator(read_moment, json_schema_input_type=datetime | float)
 ]
 Duration = Annotated[
     timedelta,

@@ -1,8 +1,11 @@
 """What the verbs answer, in process and over HTTP alike."""
 
+import operator
+from functools import partial
+
 from pydantic import BaseModel, Field
 
-from longrecall.fields import Duration, Moment
+from longrecall.fields import Duration, ExactMoment
 from longrecall.messages import ChatMessage, Role, StoredMessage
 
 
@@ -16,12 +19,14 @@ class Hit(BaseModel):
     session: str
     role: Role
     name: str | None
-    timestamp: Moment
+    timestamp: ExactMoment
     text: str = Field(description="The message's text, or one unbroken passage of it.")
     excerpt: bool
     score: float
     explain: dict[str, float] | None = Field(
-        None, description="Each signal's share of the score.", exclude_if=lambda v: v is None
+        None,
+        description="Each signal's share of the score.",
+        exclude_if=partial(operator.is_, None),
     )
 
 
@@ -70,10 +75,10 @@ class UserPage(BaseModel):
 class Session(BaseModel):
     id: str
     messages: int
-    first: Moment | None = Field(description="The earliest message's timestamp.")
-    last: Moment | None = Field(description="The latest message's timestamp.")
+    first: ExactMoment | None = Field(description="The earliest message's timestamp.")
+    last: ExactMoment | None = Field(description="The latest message's timestamp.")
     ttl: Duration | None
-    expires: Moment | None = Field(description="When it is erased, unless it is used before.")
+    expires: ExactMoment | None = Field(description="When it is erased, unless it is used before.")
 
 
 class SessionPage(BaseModel):
@@ -91,7 +96,7 @@ class Key(BaseModel):
     read_only: bool
     llm: bool = Field(description="May use the chat calls, and so spend the LLM account.")
     system: bool = Field(description="May write system and developer messages.")
-    created: Moment
+    created: ExactMoment
 
 
 class NewKey(Key):

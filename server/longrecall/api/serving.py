@@ -39,6 +39,8 @@ def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
             folder.announce(url := url_of(listener))
             # What is loaded by now lives for good, and would make every full collection slow.
             gc.freeze()
+            # One recall makes a few thousand objects, and none of them needs the collector.
+            gc.set_threshold(20_000)
             on_ready(url)
 
     # A recall lets go of the GIL often, and must not wait 5 ms each time behind a bulk write.

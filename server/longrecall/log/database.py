@@ -1,5 +1,6 @@
 """Connections and transactions. All that differs between databases is behind this class."""
 
+import sqlite3
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -46,8 +47,8 @@ def connected(engine: Engine) -> Iterator[Connection]:
     try:
         with engine.connect() as db:
             yield db
-    except exc.OperationalError as error:
-        cause = str(error.orig).partition("\n")[0]
+    except (exc.OperationalError, sqlite3.OperationalError) as error:
+        cause = str(getattr(error, "orig", error)).partition("\n")[0]
         raise Unavailable(f"The log cannot be used: {cause}. Try again once it can.") from None
     except exc.TimeoutError:
         raise Unavailable("All connections to the log are busy. Try again shortly.") from None

@@ -1,19 +1,24 @@
 """The column types and the one expression that SQLite and PostgreSQL spell differently."""
 
 import json
+from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 from sqlalchemy import (
     ARRAY,
     BigInteger,
     ColumnElement,
+    Connection,
     Dialect,
+    Executable,
     Integer,
     LargeBinary,
     Text,
     TypeDecorator,
     bindparam,
 )
+from sqlalchemy.dialects import sqlite
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
@@ -48,6 +53,26 @@ AnyText = Text().with_variant(_Utf8(), "postgresql")
 
 class _Among(FunctionElement[bool]):
     inherit_cache = True
+
+
+def fetch(db: Connection, query: Executable, values: dict[str, Any]) -> Sequence[Any]:
+    """The rows of a query that is defined once and run in every recall.
+
+    On SQLite, SQLAlchemy's own work would take longer than the query, so the driver runs it.
+    Booleans are then numbers.
+    """
+    if db.dialect.name != "sqlite":
+        return db.execute(query, values).all()
+    sql, constants = _for_sqlite(query)
+    lists = {name: json.dumps(value) for name, value in values.items() if isinstance(value, list)}
+    rows: list[Any] = db.connection.execute(sql, constants | values | lists).fetchall()
+    return rows
+
+
+@cache
+def _for_sqlite(query: Any) -> tuple[str, dict[str, Any]]:
+    compiled = query.compile(dialect=sqlite.dialect(paramstyle="named"))
+    return str(compiled), compiled.params
 
 
 def among(column: ColumnElement[Any], parameter: str) -> ColumnElement[bool]:

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Select, and_, bindparam, case, func, select
+from sqlalchemy import Connection, Select, and_, bindparam, case, func, select
 
 from longrecall.log import backlog, schema, users, vocabulary
-from longrecall.log.dialects import Number, among
+from longrecall.log.dialects import Number, among, fetch
 from longrecall.log.schema import owned, passages, vectors
 from longrecall.passages import Passage
 
@@ -28,8 +28,10 @@ _NEIGHBOURS = select(_near.c.id).where(
     _near.c.position.between(_hit.c.position - _reach, _hit.c.position + _reach),
 )
 _AROUND = _PASSAGES.where(passages.c.id.in_(_NEIGHBOURS))
+_WITH_IDS = _PASSAGES.where(among(passages.c.id, "ids"))
+_OF_MESSAGES = _PASSAGES.where(among(passages.c.arrival, "arrivals"))
 _UNEMBEDDED = (
-    _PASSAGES.where(among(passages.c.arrival, "arrivals"), vectors.c.passage.is_(None))
+    _OF_MESSAGES.where(vectors.c.passage.is_(None))
     .order_by(passages.c.arrival.desc())
     .limit(bindparam("limit"))
 )
@@ -50,7 +52,7 @@ def around(db: Connection, owner: int, ids: Sequence[int], reach: int) -> list[P
 
 
 def with_ids(db: Connection, ids: Sequence[int]) -> list[Passage]:
-    return _read(db, _PASSAGES.where(among(passages.c.id, "ids")), {"ids": list(ids)})
+    return _read(db, _WITH_IDS, {"ids": list(ids)})
 
 
 def gone(db: Connection, ids: Sequence[int]) -> list[int]:
@@ -104,8 +106,7 @@ def put_in_order(db: Connection, owner: int, session: str) -> None:
 
 def remove(db: Connection, owner: int, arrivals: Sequence[int]) -> list[int]:
     """Removes the passages of these messages with all that was derived, and gives their ids."""
-    of_messages: ColumnElement[bool] = among(passages.c.arrival, "arrivals")
-    doomed = _read(db, _PASSAGES.where(of_messages), {"arrivals": list(arrivals)})
+    doomed = _read(db, _OF_MESSAGES, {"arrivals": list(arrivals)})
     ids = [passage.id for passage in doomed]
     vocabulary.count(db, owner, doomed, -1)
     db.execute(vectors.delete().where(among(vectors.c.passage, "ids")), {"ids": ids})
@@ -123,4 +124,4 @@ def remove_all(db: Connection) -> None:
 
 
 def _read(db: Connection, query: Select[Any], values: dict[str, Any]) -> list[Passage]:
-    return list(map(Passage._make, db.execute(query, values).all()))
+    return list(map(Passage._make, fetch(db, query, values)))

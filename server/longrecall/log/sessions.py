@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Connection, and_, bindparam, cast, func, s
 from longrecall.fields import moment_at
 from longrecall.log import facts
 from longrecall.log.database import Log
-from longrecall.log.dialects import Number
+from longrecall.log.dialects import Number, fetch
 from longrecall.log.schema import facts as fact_table
 from longrecall.log.schema import messages, sessions, users
 from longrecall.results import Session
@@ -51,8 +51,8 @@ _LISTED = select(sessions.c.id, sessions.c.messages, _FIRST, _LAST, _TTL, sessio
 
 
 def state(db: Connection, owner: int, session: str) -> SessionState | None:
-    row = db.execute(_STATE, {"number": owner, "session": session}).first()
-    return SessionState(*row) if row else None
+    rows = fetch(db, _STATE, {"number": owner, "session": session})
+    return next(map(SessionState._make, rows), None)
 
 
 def grow(

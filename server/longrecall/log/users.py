@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, exists, func, select
 
+from longrecall.log.dialects import fetch
 from longrecall.log.schema import first_key, sessions, users
 from longrecall.results import User
 
@@ -47,13 +48,11 @@ _HAS_SESSIONS = exists().where(sessions.c.owner == users.c.owner)
 
 
 def find(db: Connection, user: str) -> Owner | None:
-    row = db.execute(_BY_ID, {"id": user}).first()
-    return Owner._make(row) if row else None
+    return next(map(Owner._make, fetch(db, _BY_ID, {"id": user})), None)
 
 
 def numbered(db: Connection, number: int) -> Owner | None:
-    row = db.execute(_BY_NUMBER, {"number": number}).first()
-    return Owner._make(row) if row else None
+    return next(map(Owner._make, fetch(db, _BY_NUMBER, {"number": number})), None)
 
 
 def find_or_create(db: Connection, user: str) -> Owner:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from sqlalchemy import Connection, bindparam, select, text
 
-from longrecall.log.dialects import AnyText, among
+from longrecall.log.dialects import AnyText, among, fetch
 from longrecall.log.schema import first_key, speakers, words
 from longrecall.messages import Role
 from longrecall.passages import Passage
@@ -50,10 +50,10 @@ def count(db: Connection, owner: int, passages: Sequence[Passage], sign: int) ->
 def frequencies(db: Connection, owner: int, hashes: Sequence[int]) -> dict[int, int]:
     """In how many passages each word stands. Words that the user never had are left out."""
     first = first_key(owner)
-    rows = db.execute(_FREQUENCIES, {"keys": [first + word for word in hashes]})
+    rows = fetch(db, _FREQUENCIES, {"keys": [first + word for word in hashes]})
     return {key - first: passages for key, passages in rows}
 
 
 def speakers_of(db: Connection, owner: int) -> dict[tuple[Role, str], int]:
     """How many passages the most frequent speakers have, by role and name ("" for none)."""
-    return {(role, name): n for role, name, n in db.execute(_SPEAKERS, {"owner": owner})}
+    return {(role, name): n for role, name, n in fetch(db, _SPEAKERS, {"owner": owner})}
