@@ -1,14 +1,12 @@
 """`longrecall eval`: how much of the evidence for labelled questions is recalled."""
 
-import importlib.util
 import json
 from pathlib import Path
 
 import click
 
 from longrecall import limits
-
-_PLOT_SUFFIXES = ".png", ".svg", ".pdf"
+from longrecall.cli import options
 
 
 @click.command("eval")
@@ -35,12 +33,8 @@ _PLOT_SUFFIXES = ".png", ".svg", ".pdf"
     type=click.Path(file_okay=False, path_type=Path),
     help="A folder that keeps vectors for the next run.",
 )
-@click.option("--json", "as_json", is_flag=True, help="Print JSON instead of tables.")
-@click.option(
-    "--plot",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Draw recall against budget in this .png, .svg or .pdf file.",
-)
+@options.as_json
+@options.plot("recall against budget")
 def evaluate(
     paths: tuple[Path, ...],
     budgets: tuple[int, ...],
@@ -61,8 +55,6 @@ def evaluate(
     from longrecall.evaluation.histories import read_history
     from longrecall.evaluation.trial import Score, Trial
 
-    if plot:
-        _check_plot(plot)
     histories = {file: read_history(file) for path in paths for file in _files_of(path)}
     ascending = sorted(set(budgets))
     scores: dict[str, list[Score]] = {}
@@ -86,11 +78,3 @@ def _files_of(path: Path) -> list[Path]:
     if not files:
         raise click.UsageError(f"{path} holds no .json file.")
     return [file.absolute() for file in files]
-
-
-def _check_plot(path: Path) -> None:
-    """Before the scoring, which may take minutes."""
-    if not importlib.util.find_spec("matplotlib"):
-        raise click.UsageError("--plot needs matplotlib. Install it with `pip install matplotlib`.")
-    if path.suffix.lower() not in _PLOT_SUFFIXES or not path.parent.is_dir():
-        raise click.UsageError("--plot needs a .png, .svg or .pdf file in a folder that exists.")

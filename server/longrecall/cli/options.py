@@ -1,11 +1,15 @@
 """The options that several commands take."""
 
+import importlib.util
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+_PICTURES = (".png", ".svg", ".pdf")
 
 
 def setting(name: str, metavar: str, help: str, **more: Any) -> Callable[[F], F]:
@@ -21,6 +25,23 @@ def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
         return command
 
     return decorate
+
+
+def plot(what: str) -> Callable[[F], F]:
+    """It is checked before the work, which may take minutes."""
+
+    def check(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
+        if path and not importlib.util.find_spec("matplotlib"):
+            raise click.UsageError("--plot needs matplotlib: `pip install matplotlib`.")
+        if path and (path.suffix.lower() not in _PICTURES or not path.parent.is_dir()):
+            raise click.UsageError(
+                "--plot needs a .png, .svg or .pdf file in a folder that exists."
+            )
+        return path
+
+    file = click.Path(dir_okay=False, path_type=Path)
+    help = f"Draw {what} in this .png, .svg or .pdf file."
+    return click.option("--plot", type=file, callback=check, help=help)
 
 
 data = setting("data", "DIR", "The data folder.")

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from longrecall import limits
+from longrecall.cli import options
 from longrecall.cli.terminal import progress, say_json
 
 
@@ -36,12 +37,8 @@ from longrecall.cli.terminal import progress, say_json
     metavar="DOLLARS",
     help="For a million prompt tokens.",
 )
-@click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")
-@click.option(
-    "--plot",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Draw the last report in this .png, .svg or .pdf file.",
-)
+@options.as_json
+@options.plot("the last report")
 def simulate(
     file: Path | None,
     stops: tuple[int, ...],
@@ -58,12 +55,9 @@ def simulate(
     """
     from rich.console import Console
 
-    from longrecall.cli.evaluate import _check_plot
     from longrecall.simulation import report, script
     from longrecall.simulation.play import Row, play
 
-    if plot:
-        _check_plot(plot)
     played = script.read(file, max(stops)) if file else script.made_up(max(stops))
     rows: list[Row] = []
     with progress() as show:
