@@ -1,3 +1,4 @@
+import functools
 import json
 import os
 import signal
@@ -139,7 +140,10 @@ def test_a_backup_is_reindexed_and_answers(export, tmp_path):
 
 def test_a_closed_pipe_and_an_interrupt_end_quietly(served, memory):
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-    with subprocess.Popen([*COMMAND, "import", "-", "-u", "ana"], **pipes) as importing:
+    # A shell's background job ignores SIGINT, and hands that on to its children.
+    interruptible = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    command = [*COMMAND, "import", "-", "-u", "ana"]
+    with subprocess.Popen(command, preexec_fn=interruptible, **pipes) as importing:
         importing.stdin.write(lines(*[said("z" * 500_000, role="system")] * 12).encode())
         eventually(lambda: memory.status().messages)
         importing.send_signal(signal.SIGINT)
