@@ -107,6 +107,8 @@ def _page(server, queries):
             page.goto(server.url)
             page.fill("#key", Wire(server).call("POST", "/keys", {"user": user})["secret"])
             page.keyboard.press("Enter")
+            page.fill("#user-id", user)
+            page.keyboard.press("Enter")
             for _ in range(10):
                 page.fill("#query", next(queries))
                 times.append(page.evaluate(_ASK))
