@@ -1,4 +1,4 @@
-"""Bytes and CPU a message, for docs/capacity.md: `python -m benchmarks.capacity [HISTORY]`.
+"""Bytes and CPU a message, for docs/capacity.md.
 
 LONGRECALL_TEST_DATABASE_URL names a PostgreSQL on this machine, whose processes are read in /proc.
 """
@@ -7,7 +7,7 @@ import itertools
 import os
 from pathlib import Path
 
-from benchmarks.postgres import empty_database, print_figures
+from benchmarks.postgres import empty_database
 from benchmarks.synthetic import fill
 from benchmarks.wire import Wire, megabytes
 from longrecall.folder import DataFolder
@@ -85,7 +85,3 @@ def _cpu(server, history, parts):
 def _milliseconds(pids):
     stats = [Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split() for pid in pids]
     return sum(int(stat[11]) + int(stat[12]) for stat in stats) * 1000 / os.sysconf("SC_CLK_TCK")
-
-
-if __name__ == "__main__":
-    print_figures(measure)

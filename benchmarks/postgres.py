@@ -1,19 +1,14 @@
-"""PostgreSQL against SQLite, call by call in turn: `python -m benchmarks.postgres [HISTORY]`.
+"""PostgreSQL against SQLite, call by call in turn.
 
 LONGRECALL_TEST_DATABASE_URL names the database. Both servers use the embedded index.
 """
 
 import itertools
-import json
-import sys
-import tempfile
 from collections import defaultdict
 from contextlib import contextmanager
-from pathlib import Path
 
 import psycopg
 
-from benchmarks.history import History
 from benchmarks.synthetic import fill
 from benchmarks.wire import Wire, percentile, timed
 from longrecall.memory.maintenance import backup
@@ -56,12 +51,6 @@ def empty_database():
         yield postgres, url
 
 
-def print_figures(measure):
-    history = History(Path(sys.argv[1]) if sys.argv[1:] else None)
-    with tempfile.TemporaryDirectory() as scratch:
-        print(json.dumps(measure(history, Path(scratch)), indent=2))
-
-
 def _in_turn(wires, history):
     times = defaultdict(list)
     for query in itertools.islice(history.queries(), _RECALLS):
@@ -72,7 +61,3 @@ def _in_turn(wires, history):
             times["write", name].append(timed(wire.add, "ana", "new", [message]))
             wire.settle()
     return times
-
-
-if __name__ == "__main__":
-    print_figures(measure)

@@ -64,7 +64,3 @@ class Streams:
         elapsed = (time.perf_counter() - began) * 1000
         response.read()
         return elapsed
-
-
-if __name__ == "__main__":
-    print(json.dumps(measure(), indent=2))

@@ -1,6 +1,5 @@
 """What a recall costs under each strategy as its session grows, and how much of it repeats."""
 
-import json
 import tempfile
 from pathlib import Path
 from typing import get_args
@@ -66,7 +65,3 @@ def repeated_prefix(wire, turns=500):
 
 def messages_of(count):
     return [{"role": m.role, "content": m.content} for m in made_up(count).messages]
-
-
-if __name__ == "__main__":
-    print(json.dumps(measure(), indent=2))
