@@ -14,6 +14,7 @@ import numpy as np
 import onnxruntime
 from tokenizers import Tokenizer
 
+from longrecall_embeddings.cores import usable_cores
 from longrecall_embeddings.encoder import Vectors
 
 _MOST_THREADS_A_TEXT = 4
@@ -27,7 +28,7 @@ class OnnxRuntime:
 
     def __init__(self, graph: Path, tokenizer: Tokenizer) -> None:
         self._narrow = _session(graph, 1)
-        self._wide = _session(graph, min(os.cpu_count() or 1, _MOST_THREADS_A_TEXT))
+        self._wide = _session(graph, min(usable_cores(), _MOST_THREADS_A_TEXT))
         self._tokenizer = tokenizer
         self._running: set[int] = set()
         self._busy_until = 0.0

@@ -12,9 +12,11 @@ from typing import Any
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 import numpy as np
+import torch
 from sentence_transformers import SentenceTransformer
 from tokenizers import Tokenizer
 
+from longrecall_embeddings.cores import usable_cores
 from longrecall_embeddings.encoder import ModelCard, ModelError, Vectors
 
 # These families were trained with prefixes that their configuration files do not state.
@@ -42,6 +44,8 @@ class TorchRuntime:
 
 def load_model(name: str, **options: Any) -> SentenceTransformer:
     """From the disk if it is there, so that a cached model needs no network."""
+    # Torch sizes its pool by the host's cores, whatever the CPU quota.
+    torch.set_num_threads(min(torch.get_num_threads(), usable_cores()))
     try:
         try:
             return SentenceTransformer(name, local_files_only=True, **options)
