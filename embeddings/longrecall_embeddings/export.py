@@ -5,19 +5,29 @@ It runs in a child process, because importing torch costs seconds and most of th
 
 import dataclasses
 import json
+import shutil
 import sys
 import warnings
-from contextlib import suppress
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
+from tokenizers import Tokenizer
 
-from longrecall_embeddings.encoder import Encoder, ModelError, Vectors
+from longrecall_embeddings.cores import usable_cores
+from longrecall_embeddings.encoder import TASKS, ModelCard, ModelError, Task, Vectors, normalize
 from longrecall_embeddings.loading import CARD, GRAPH, TOKENIZER
-from longrecall_embeddings.onnx_runtime import OnnxRuntime
+from longrecall_embeddings.onnx_runtime import embed, open_session
 from longrecall_embeddings.quantizing import quantize
-from longrecall_embeddings.torch_runtime import TorchRuntime, describe, load_model, tokenizer_of
+from longrecall_embeddings.torch_runtime import (
+    describe,
+    encode,
+    is_asymmetric,
+    load_model,
+    tokenizer_of,
+)
 
 _SAMPLES = [
     "Yes.",
@@ -35,56 +45,104 @@ _CHECKS = [
     "Wir sind im Mai nach Hamburg gezogen. У меня новая работа.",
     "The tomatoes need water twice a week. " * 80,
 ]
+# These are too long to embed quickly, or too odd to measure an error by.
+_TOKEN_CHECKS = ["", "  Two\tLINES,\nspaced out \n", "One more word. " * 10_000]
 # A copy's error, as a share of the usual distance between unrelated texts.
-_MOST_ERROR, _MOST_QUANTIZED_ERROR = 0.0005, 0.02
+_MAX_ERROR, _MAX_QUANTIZED_ERROR = 0.0005, 0.02
 
 
 class _WholeModel(torch.nn.Module):  # type: ignore[misc]
-    """Pooling included. It takes one text at a time, so nothing is padded."""
+    """Pooling and truncation included. It takes one text at a time, so nothing is padded."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, task: Task, features: dict[str, Any]) -> None:
         super().__init__()
-        self.model = model
+        self.model, self.task = model, task
+        # What is left is the same for every text: the route, the prompt's length and the like.
+        per_token = {"input_ids", "attention_mask", "token_type_ids"}
+        self.constants = {key: value for key, value in features.items() if key not in per_token}
 
     def forward(self, input_ids: Any) -> Any:
-        features = {"input_ids": input_ids, "attention_mask": torch.ones_like(input_ids)}
-        return self.model(features)["sentence_embedding"]
+        # Static embeddings take a batch as one row of tokens, with each text's offset.
+        ids = input_ids[0] if "offsets" in self.constants else input_ids
+        features = {**self.constants, "input_ids": ids, "attention_mask": torch.ones_like(ids)}
+        vectors = self.model(features, task=self.task)["sentence_embedding"]
+        return vectors[:, : self.model.truncate_dim]
 
 
 def export(name: str, folder: Path) -> None:
     model = load_model(name, device="cpu", model_kwargs={"attn_implementation": "eager"}).float()
-    card, tokenizer = describe(name, model), tokenizer_of(model)
-    original = Encoder(card, tokenizer, TorchRuntime(model)).encode_passages(_CHECKS)
-    samples = [tokenizer.encode(text).ids for text in _SAMPLES]
-
-    def error_of(graph: Path) -> float:
-        copy = Encoder(card, tokenizer, OnnxRuntime(graph, tokenizer))
-        return _error(original, copy.encode_passages(_CHECKS))
-
-    _trace(model, samples[1], folder / GRAPH)
-    if (error := error_of(folder / GRAPH)) > _MOST_ERROR:
+    card = describe(name, model)
+    tokenizers = {task: tokenizer_of(model, task) for task in TASKS}
+    groups: list[Sequence[Task]] = [[task] for task in TASKS] if is_asymmetric(model) else [TASKS]
+    try:
+        for task in TASKS:
+            _check_tokens(model, task, card.prefix(task), tokenizers[task])
+        for tasks in groups:
+            _export_graph(model, card, {task: tokenizers[task] for task in tasks}, folder)
+    except Exception as error:
+        # Torch, ONNX and ONNX Runtime have no narrower class of error in common.
+        cause = error if isinstance(error, ModelError) else f"{type(error).__name__}: {error}"
         raise ModelError(
-            f"The ONNX copy of {name} differs from the original by {error:.2%}. "
-            "Serve it with `--runtime torch`."
-        )
-    quantized = folder / "quantized.onnx"
-    # A model that cannot be quantized, or not well, is served as it is.
-    with suppress(Exception):
-        quantize(folder / GRAPH, quantized, samples)
-        if error_of(quantized) <= _MOST_QUANTIZED_ERROR:
-            quantized.replace(folder / GRAPH)
-    if quantized.exists():
-        for file in folder.glob("quantized.*"):
-            file.unlink()
-    tokenizer.save(str(folder / TOKENIZER))
+            f"Cannot convert {name} to ONNX. {cause}\nServe it with `--runtime torch`."
+        ) from error
+    for task in TASKS:
+        (folder / task).mkdir(exist_ok=True)
+        tokenizers[task].save(str(folder / task / TOKENIZER))
     (folder / CARD).write_text(json.dumps(dataclasses.asdict(card), indent=2))
 
 
-def _trace(model: Any, sample: list[int], graph: Path) -> None:
+def _check_tokens(model: Any, task: Task, prefix: str, tokenizer: Tokenizer) -> None:
+    for text in _CHECKS + _TOKEN_CHECKS:
+        original = model.preprocess([text], prompt=prefix, task=task)["input_ids"]
+        if original.flatten().tolist() != tokenizer.encode(prefix + text).ids:
+            raise ModelError(
+                f"It does more to a {task} than tokenize it, as with a chat template, "
+                "query expansion or processing_kwargs."
+            )
+
+
+def _export_graph(
+    model: Any, card: ModelCard, tokenizers: dict[Task, Tokenizer], folder: Path
+) -> None:
+    """Makes one graph for all the tasks in `tokenizers`, in the folder of the last."""
+    *_, task = tokenizers
+    originals = {
+        each: normalize(encode(model, _CHECKS, each, card.prefix(each))) for each in tokenizers
+    }
+
+    def error_of(graph: Path) -> float:
+        session, errors = open_session(graph, usable_cores()), []
+        for each, original in originals.items():
+            copy = embed(session, tokenizers[each], [card.prefix(each) + text for text in _CHECKS])
+            errors.append(_error(original, normalize(copy)))
+        return float(np.max(errors))
+
+    # A graph's weights can be in files beside it, so each copy has a folder.
+    full, quantized = folder / "full", folder / "quantized"
+    full.mkdir()
+    quantized.mkdir()
+    _trace(model, task, card.prefix(task), full / GRAPH)
+    # The comparison is written so that NaN fails it.
+    if not (error := error_of(full / GRAPH)) <= _MAX_ERROR:
+        raise ModelError(f"The copy differs from the original by {error:.2%}.")
+    quantize(full / GRAPH, quantized / GRAPH, [tokenizers[task].encode(s).ids for s in _SAMPLES])
+    if (error := error_of(quantized / GRAPH)) <= _MAX_QUANTIZED_ERROR:
+        kept, dropped = quantized, full
+    else:
+        print(f"8-bit weights move the vectors by {error:.1%}, so the slower 32-bit ones are kept.")
+        kept, dropped = full, quantized
+    kept.rename(folder / task)
+    shutil.rmtree(dropped)
+
+
+def _trace(model: Any, task: Task, prefix: str, graph: Path) -> None:
+    features = model.preprocess([_SAMPLES[1]], prompt=prefix, task=task)
+    # The tracer warns that it is deprecated, and of each branch that might not hold for other
+    # texts. The copy is checked on other texts instead.
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
-            _WholeModel(model).eval(),
-            (torch.tensor([sample]),),
+            _WholeModel(model, task, features).eval(),
+            (features["input_ids"].reshape(1, -1),),
             str(graph),
             input_names=["input_ids"],
             output_names=["vector"],
@@ -96,7 +154,9 @@ def _trace(model: Any, sample: list[int], graph: Path) -> None:
 
 def _error(original: Vectors, copy: Vectors) -> float:
     """Models differ widely in how far apart they put texts, so a bare cosine would not do."""
-    return float((1 - (original * copy).sum(axis=1).mean()) / (1 - (original @ original.T).mean()))
+    # This is one less the cosine, but it also holds for the zero vector of a text with no tokens.
+    distance = np.square(original - copy).sum(axis=1).mean() / 2
+    return float(distance / (1 - (original @ original.T).mean()))
 
 
 if __name__ == "__main__":

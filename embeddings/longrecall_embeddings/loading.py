@@ -14,11 +14,13 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 from tokenizers import Tokenizer
 
-from longrecall_embeddings.encoder import Encoder, ModelCard, ModelError
+from longrecall_embeddings.encoder import TASKS, Encoder, ModelCard, ModelError
 from longrecall_embeddings.onnx_runtime import OnnxRuntime
 
+# A converted model has its card, and a folder for each task with a tokenizer and a graph.
+# The query folder has no graph if queries take the same path through the model as documents.
 CARD, GRAPH, TOKENIZER = "card.json", "model.onnx", "tokenizer.json"
-_EXPORT_FORMAT = 3
+_EXPORT_FORMAT = 4
 
 logger = logging.getLogger(__name__)
 
@@ -30,12 +32,20 @@ def load_encoder(model: str, runtime: Literal["auto", "onnx", "torch"] = "auto")
         from longrecall_embeddings import torch_runtime
 
         loaded = torch_runtime.load_model(name)
-        card, tokenizer = torch_runtime.describe(name, loaded), torch_runtime.tokenizer_of(loaded)
+        card = torch_runtime.describe(name, loaded)
+        tokenizer = torch_runtime.tokenizer_of(loaded, "document")
         return Encoder(card, tokenizer, torch_runtime.TorchRuntime(loaded))
-    folder = _converted(name)
+    return load_converted(_converted(name))
+
+
+def load_converted(folder: Path) -> Encoder:
     card = ModelCard(**json.loads((folder / CARD).read_bytes()))
-    tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
-    return Encoder(card, tokenizer, OnnxRuntime(folder / GRAPH, tokenizer))
+    tokenizers = {task: Tokenizer.from_file(str(folder / task / TOKENIZER)) for task in TASKS}
+    query, document = folder / "query" / GRAPH, folder / "document" / GRAPH
+    runtime = OnnxRuntime(
+        {"query": query if query.exists() else document, "document": document}, tokenizers
+    )
+    return Encoder(card, tokenizers["document"], runtime)
 
 
 def _full_name(model: str) -> str:
@@ -77,4 +87,6 @@ def _convert(name: str, folder: Path) -> None:
         raise ModelError(
             child.stdout.strip() or f"Cannot convert {name} to ONNX. Try `--runtime torch`."
         )
+    for line in child.stdout.splitlines():
+        logger.warning("%s", line)
     logger.info("Converted, checked against the original, and kept in %s", folder)

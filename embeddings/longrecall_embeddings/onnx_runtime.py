@@ -3,7 +3,7 @@
 import os
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +15,9 @@ import onnxruntime
 from tokenizers import Tokenizer
 
 from longrecall_embeddings.cores import usable_cores
-from longrecall_embeddings.encoder import Vectors
+from longrecall_embeddings.encoder import Task, Vectors
 
-_MOST_THREADS_A_TEXT = 4
+_MAX_QUERY_THREADS = 4
 _BUSY_SECONDS = 0.2
 
 
@@ -26,30 +26,32 @@ class OnnxRuntime:
 
     batch_size = 1
 
-    def __init__(self, graph: Path, tokenizer: Tokenizer) -> None:
-        self._narrow = _session(graph, 1)
-        self._wide = _session(graph, min(usable_cores(), _MOST_THREADS_A_TEXT))
-        self._tokenizer = tokenizer
+    def __init__(self, graphs: Mapping[Task, Path], tokenizers: Mapping[Task, Tokenizer]) -> None:
+        sessions = {graph: open_session(graph, 1) for graph in set(graphs.values())}
+        self._narrow = {task: sessions[graph] for task, graph in graphs.items()}
+        self._wide = open_session(graphs["query"], min(usable_cores(), _MAX_QUERY_THREADS))
+        self._tokenizers = tokenizers
         self._running: set[int] = set()
         self._busy_until = 0.0
 
-    def __call__(self, texts: Sequence[str], *, urgent: bool) -> Vectors:
+    def __call__(self, texts: Sequence[str], task: Task, prefix: str) -> Vectors:
         if self._running:
             self._busy_until = time.monotonic() + _BUSY_SECONDS
-        session = self._wide if urgent and time.monotonic() > self._busy_until else self._narrow
+        lone_query = task == "query" and time.monotonic() > self._busy_until
+        session = self._wide if lone_query else self._narrow[task]
         self._running.add(threading.get_ident())
         try:
-            return np.concatenate([self._run(session, text) for text in texts])
+            return embed(session, self._tokenizers[task], [prefix + text for text in texts])
         finally:
             self._running.remove(threading.get_ident())
 
-    def _run(self, session: Any, text: str) -> Vectors:
-        ids = np.array([self._tokenizer.encode(text).ids], dtype=np.int64)
-        vectors: Vectors = session.run(None, {"input_ids": ids})[0]
-        return vectors
+
+def embed(session: Any, tokenizer: Tokenizer, texts: Sequence[str]) -> Vectors:
+    inputs = (np.array([tokenizer.encode(text).ids], dtype=np.int64) for text in texts)
+    return np.concatenate([session.run(None, {"input_ids": ids})[0] for ids in inputs])
 
 
-def _session(graph: Path, threads: int) -> Any:
+def open_session(graph: Path, threads: int) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.add_session_config_entry("session.force_spinning_stop", "1")

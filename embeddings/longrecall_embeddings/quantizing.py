@@ -1,15 +1,17 @@
 """Makes an 8-bit copy of an ONNX model, which a CPU runs about twice as fast."""
 
-import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime
 from onnx import helper, numpy_helper
 from onnxruntime.quantization import quantize_dynamic
+from onnxruntime.quantization.quant_utils import add_pre_process_metadata
+
+from longrecall_embeddings.cores import usable_cores
+from longrecall_embeddings.onnx_runtime import open_session
 
 # How much of each channel's range moves from the activations into the weights.
 _SMOOTHING = 0.3
@@ -20,8 +22,8 @@ def quantize(source: Path, target: Path, samples: Sequence[list[int]]) -> None:
     model = onnx.load(source)
     _smooth(model.graph, _peaks(source, samples))
     _halve_tables(model.graph)
-    # It warns, through the root logger, of a preparation that this graph does not need.
-    logging.disable(logging.WARNING)
+    # The quantizer would otherwise warn of a preparation that this graph does not need.
+    add_pre_process_metadata(model)
     # Seven bits a weight, since sums of full products overflow on CPUs without VNNI.
     # Weights in a file of their own are mapped, so only the rows that are used take memory.
     quantize_dynamic(
@@ -45,10 +47,16 @@ def _weighted(graph: Any, operator: str, position: int) -> list[tuple[Any, Any]]
 
 def _peaks(source: Path, samples: Sequence[list[int]]) -> dict[str, Any]:
     """The largest magnitude in each channel of every input that is multiplied by weights."""
-    model = onnx.load(source)
+    # A graph of over 2 GB cannot be serialized whole, so its weights stay in their files.
+    model = onnx.load(source, load_external_data=False)
     names = sorted({node.input[0] for node, _ in _weighted(model.graph, "MatMul", 1)})
+    if not names:
+        return {}
     model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
-    session = onnxruntime.InferenceSession(model.SerializeToString())
+    probe = source.with_name("probe.onnx")
+    onnx.save(model, probe)
+    session = open_session(probe, usable_cores())
+    probe.unlink()
     runs = [session.run(names, {"input_ids": np.array([ids])}) for ids in samples]
     return {
         name: np.abs(np.vstack([each.reshape(-1, each.shape[-1]) for each in values])).max(axis=0)

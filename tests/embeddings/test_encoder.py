@@ -33,6 +33,13 @@ def test_a_model_gets_the_prefixes_that_it_was_trained_with(original):
     )
 
 
+@pytest.mark.parametrize(
+    ("model", "fingerprint"), [(DEFAULT_MODEL, "71fcb32a9a4ef50a"), (E5, "793f957270ead6ee")]
+)
+def test_a_model_keeps_the_fingerprint_that_logs_have_recorded(model, fingerprint):
+    assert load_encoder(model).card.fingerprint == fingerprint
+
+
 def test_both_runtimes_serve_the_same_model(encoder):
     by_torch = load_encoder("all-MiniLM-L6-v2", "torch")
     assert by_torch.card == encoder.card
@@ -56,7 +63,7 @@ def test_text_past_the_window_does_not_fit(encoder):
 
 
 def test_a_vector_that_is_not_finite_is_refused(encoder):
-    def broken(texts, urgent):
+    def broken(texts, task, prefix):
         return np.full((len(texts), 384), np.nan, np.float32)
 
     broken.batch_size = 1
