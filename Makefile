@@ -10,10 +10,16 @@ install: .venv/installed
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
+	@# Debian 12's pip rejects wheels on PyTorch's index, over how their names are spelled.
+	$(BIN)/pip install -q --upgrade pip
 	@echo "Installing torch, as a CPU build if there is one for this machine"
 	@$(BIN)/pip install -q '$(TORCH)' 2>/dev/null \
 		|| $(BIN)/pip install -q --retries 1 --timeout 15 --index-url $(TORCH_INDEX) torch \
 		|| echo "No CPU build was found, so pip will take its default one"
+	$(BIN)/pip install -q -e .
+	touch $@
+
+.venv/installed-dev: .venv/installed
 	$(BIN)/pip install -q -e '.[dev]'
 	touch $@
 
@@ -23,12 +29,12 @@ serve: install
 demo: install
 	$(BIN)/python examples/demo.py
 
-test: install
+test: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/ruff check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest $(ARGS)
 
-benchmark: install
+benchmark: .venv/installed-dev
 	$(BIN)/python -m benchmarks $(ARGS)

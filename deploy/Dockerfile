@@ -2,7 +2,9 @@
 FROM python:3.11-slim-bookworm AS build
 ENV PIP_NO_CACHE_DIR=1 PATH=/opt/venv/bin:$PATH XDG_CACHE_HOME=/opt/cache
 # pip's default torch for Linux brings several GB of CUDA.
+# An old pip rejects wheels on PyTorch's index, over how their names are spelled.
 RUN python -m venv /opt/venv \
+    && pip install --upgrade pip \
     && pip install torch==2.13.0 --index-url https://download.pytorch.org/whl/cpu
 COPY . /source
 RUN pip install '/source[postgres]'
