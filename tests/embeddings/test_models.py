@@ -31,7 +31,7 @@ WIDTH = 384
 
 
 @pytest.fixture(scope="module")
-def one_layer(tmp_path_factory, encoder):
+def one_layer(tmp_path_factory):
     """The default model's first layer, with a tokenizer that keeps capitals."""
     folder = tmp_path_factory.mktemp("one-layer")
     config = AutoConfig.from_pretrained(DEFAULT_MODEL, num_hidden_layers=1)
@@ -90,8 +90,10 @@ KINDS = {
     ),
     "prompt left out of pooling": lambda s: (mean(s, include_prompt=False), {"prompts": PROMPTS}),
     "static": lambda s: (static(s), {}),
-    "truncate_dim": lambda s: (mean(s), {"truncate_dim": 64}),
-    "a length for each task": lambda s: (mean(s, query_length=8, document_length=24), {}),
+    "truncate_dim and a length for each task": lambda s: (
+        mean(s, query_length=8, document_length=24),
+        {"truncate_dim": 64},
+    ),
     "dense head, lower case, left truncation and a default prompt": lambda s: (
         [
             *mean(s, do_lower_case=True, processor_kwargs={"truncation_side": "left"}),
@@ -199,6 +201,6 @@ def test_a_copy_that_eight_bits_would_spoil_keeps_its_weights_and_says_so(
     one_layer, save, convert, monkeypatch, capsys
 ):
     monkeypatch.setattr("longrecall_embeddings.export._MAX_QUANTIZED_ERROR", 0)
-    model = save(mean(one_layer, include_prompt=False), prompts=PROMPTS)
+    model = save(mean(one_layer), prompts=PROMPTS)
     assert_gives_the_librarys_vectors(convert(model), model, 1e-4)
     assert "32-bit ones are kept" in capsys.readouterr().out
