@@ -75,22 +75,24 @@ def clock(monkeypatch):
 
 @pytest.fixture
 def stalled_model(encoder, monkeypatch):
-    """A `with` block in which no passage is embedded. Its event is set once one is waiting."""
+    """A `with` block in which no passage is embedded. Its event is set once one is waiting.
+
+    `then` embeds the passages from the end of the block on.
+    """
 
     @contextmanager
-    def stalled():
+    def stalled(then=lambda texts: type(encoder).encode_passages(encoder, texts)):
         reached, released = threading.Event(), threading.Event()
 
         def encode_later(texts):
             reached.set()
             released.wait()
-            return type(encoder).encode_passages(encoder, texts)
+            return then(texts)
 
-        with monkeypatch.context() as patch:
-            patch.setitem(vars(encoder), "encode_passages", encode_later)
-            try:
-                yield reached
-            finally:
-                released.set()
+        monkeypatch.setitem(vars(encoder), "encode_passages", encode_later)
+        try:
+            yield reached
+        finally:
+            released.set()
 
     return stalled

@@ -16,10 +16,10 @@ def files_holding(folder, needle):
     """The files in which these bytes stand. Holes in sparse files are skipped."""
     needle = needle.encode() if isinstance(needle, str) else needle
     files = (path for path in Path(folder).rglob("*") if path.is_file())
-    return [path.name for path in files if any(needle in part for part in _written_parts(path))]
+    return [path.name for path in files if any(needle in part for part in written_parts(path))]
 
 
-def _written_parts(path):
+def written_parts(path):
     try:
         with path.open("rb", buffering=0) as file:
             end = 0

@@ -34,6 +34,12 @@ class Conflict(LongrecallError):
     status = 409
 
 
+class Erased(LongrecallError):
+    """The user was erased while a series of writes, such as an import, was under way."""
+
+    status = 410
+
+
 class InvalidInput(LongrecallError):
     status = 422
 

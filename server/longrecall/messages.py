@@ -81,7 +81,11 @@ class Message(BaseModel):
         return not (self.superseded or self.interrupted)
 
     @property
-    def gist(self) -> int:
+    def recallable(self) -> bool:
+        return self.current and self.role not in INSTRUCTING_ROLES
+
+    @property
+    def content_hash(self) -> int:
         """A 63-bit hash that survives a chat client's resending: of role, text and tool ids."""
         calls = [call.id for call in self.tool_calls or ()]
         said = to_json([self.role, self.text.strip(), calls, self.tool_call_id])
@@ -98,15 +102,23 @@ class StoredMessage(Message):
         return self.model_dump_json(exclude_unset=True) + "\n"
 
 
-class Place(NamedTuple):
-    """Where a message stands in its user's history. Places sort by timestamp, then arrival."""
+class SortKey(NamedTuple):
+    """Where a message stands in its session."""
 
-    timestamp: int
-    arrival: int
+    time: int
+    """Its timestamp, or later if it must follow a message that is dated ahead."""
+    sequence: int
+    """Rises with each message that its user stores."""
 
 
 class Entry(NamedTuple):
     """A message as the log holds it."""
 
-    place: Place
+    sort_key: SortKey
     message: StoredMessage
+
+
+def id_within(session: str, id: str) -> str:
+    """The id that an import gives a message whose own is taken in another session."""
+    digest = hashlib.blake2b(session.encode(), digest_size=10).hexdigest()
+    return f"{id[:200]}~{digest[:12]}"

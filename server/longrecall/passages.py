@@ -8,10 +8,16 @@ from typing import Any, NamedTuple
 from longrecall.fields import to_json
 from longrecall.messages import Role
 
+ANY_TAG = "*"
+"""Stands for tags that are too many to repeat in each passage. Only the message can tell them."""
+
+_TAGS_A_PASSAGE, _SPARE_TAGS = 32, 2048
+
 
 class Draft(NamedTuple):
     """A passage before it is stored: what follows from its message alone."""
 
+    tags: str
     text: str
     excerpt: bool
     words: bytes
@@ -23,17 +29,19 @@ class Draft(NamedTuple):
 class Passage(NamedTuple):
     id: int
     """The id of its point in the index."""
-    arrival: int
-    """Its message's number; with `timestamp`, its message's Place."""
+    sequence: int
+    """Its message's sequence number."""
     message: str
     session: str
-    position: int
-    """Counts passages through the session in time order. Tool results are counted apart."""
+    position: bytes
+    """Sorts a session's passages in time order, with the tool results apart at the end."""
+    previous: int | None
+    """The id of the passage before it in that order. It is worked out when a passage is read."""
     role: Role
     name: str | None
     timestamp: int
     tags: str
-    """`tags_of` its message's metadata, joined by spaces."""
+    """`tags_of` its message's metadata joined by spaces, or ANY_TAG."""
     text: str
     excerpt: bool
     words: bytes
@@ -57,7 +65,7 @@ class Filter:
     session: str | None = None
     since: int | None = None
     until: int | None = None
-    tags: tuple[str, ...] = ()
+    tags: frozenset[str] = frozenset()
 
     def admits(self, passage: Passage) -> bool:
         return (
@@ -65,7 +73,7 @@ class Filter:
             and (self.session is None or passage.session == self.session)
             and (self.since is None or passage.timestamp >= self.since)
             and (self.until is None or passage.timestamp <= self.until)
-            and (not self.tags or set(self.tags) <= set(passage.tags.split()))
+            and (not self.tags or passage.tags == ANY_TAG or self.tags <= set(passage.tags.split()))
         )
 
 
@@ -75,6 +83,13 @@ def tags_of(metadata: dict[str, Any] | None) -> tuple[str, ...]:
         hashlib.blake2b(to_json([key, _plain(value)]), digest_size=12).hexdigest()
         for key, value in (metadata or {}).items()
     )
+
+
+def passage_tags(metadata: dict[str, Any] | None, passages: int) -> str:
+    """The `tags` of each passage of a message that has about so many."""
+    repeated = len(metadata or ()) * (passages - 1)
+    too_many = repeated > _TAGS_A_PASSAGE * passages + _SPARE_TAGS
+    return ANY_TAG if too_many else " ".join(tags_of(metadata))
 
 
 def _plain(value: object) -> object:

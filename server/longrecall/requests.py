@@ -32,6 +32,13 @@ class AddRequest(Request):
     replaces: Id | None = Field(
         None, description="Supersedes that message and the later ones of its session."
     )
+    restore: bool = Field(False, description="Also stores the messages that were deleted.")
+    epoch: str | None = Field(
+        None,
+        max_length=64,
+        description='For a series of writes: "" in the first, then the `epoch` of its answer. '
+        "If the user is erased in between, the next write is a 410.",
+    )
 
 
 class SessionChange(Request):

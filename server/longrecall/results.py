@@ -11,7 +11,9 @@ from longrecall.messages import ChatMessage, Role, StoredMessage
 
 class Added(BaseModel):
     ids: list[str] = Field(description="One for each message sent, in that order.")
-    duplicates: int = Field(description="How many of them were stored already.")
+    duplicates: int = Field(description="How many of them had been stored before.")
+    deleted: int = Field(0, description="How many duplicates stay deleted. Absent if none.")
+    epoch: str | None = Field(None, description="Present if the request had an `epoch`.")
 
 
 class Hit(BaseModel):
@@ -105,6 +107,11 @@ class NewKey(Key):
 
 class Keys(BaseModel):
     keys: list[Key]
+
+
+class Progress(BaseModel):
+    pending: int = Field(description="This user's messages that are waiting to be embedded.")
+    failed: int = Field(description="Those that the model failed on; their words find them.")
 
 
 class Status(BaseModel):

@@ -18,8 +18,8 @@ _ids = itertools.count(1)
 
 def find(text, at="2026-03-02T10:00Z", role="user", name=None, *, part_of=None, **linked):
     id, timestamp = next(_ids), microseconds(datetime.fromisoformat(at))
-    arrival = part_of.passage.arrival if part_of else id
-    where = id, arrival, f"m{arrival}", "s", id
+    sequence = part_of.passage.sequence if part_of else id
+    where = id, sequence, f"m{sequence}", "s", id.to_bytes(8), id - 1
     passage = Passage(*where, role, name, timestamp, "", text, bool(part_of), b"", b"", None)
     return Find(passage, 1.0, line_tokens(text), **linked)
 

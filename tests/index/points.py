@@ -16,5 +16,19 @@ def passage(id, vector=None, words=(), *, session="s", role="user", timestamp=NO
     weighed = np.array(list(dict(words).items()), WORD).tobytes()
     halves = None if vector is None else np.array(vector, "<f2").tobytes()
     return Passage(
-        id, id, f"m{id}", session, id, role, None, timestamp, tags, "", False, weighed, b"", halves
+        id,
+        id,
+        f"m{id}",
+        session,
+        b"",
+        None,
+        role,
+        None,
+        timestamp,
+        tags,
+        "",
+        False,
+        weighed,
+        b"",
+        halves,
     )

@@ -14,7 +14,9 @@ VECTOR = b"\x00\x3c\x00\x00"
 
 
 def point(id, vector=None):
-    return Passage(id, id, "m", "s", id, "user", None, 0, "", "", False, weigh("tea"), b"", vector)
+    return Passage(
+        id, id, "m", "s", b"", None, "user", None, 0, "", "", False, weigh("tea"), b"", vector
+    )
 
 
 @pytest.fixture

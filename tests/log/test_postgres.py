@@ -9,7 +9,7 @@ import pytest
 from sqlalchemy import make_url
 
 from longrecall.errors import SetupError, Unavailable
-from longrecall.log import facts, messages, open_log
+from longrecall.log import messages, meta, open_log
 from longrecall.memory import Memory
 from longrecall.settings import Settings
 from tests.backends import DATABASE_URL
@@ -34,7 +34,7 @@ def succeeds(call):
 
 def identity_of(log):
     with log.read() as db:
-        return facts.get(db, "identity")
+        return meta.get(db, "identity")
 
 
 class Database:
@@ -100,13 +100,13 @@ def test_a_write_whose_connection_ends_leaves_nothing(database):
 
         def write():
             with log.write() as db:
-                facts.put(db, "model", "half done")
+                meta.put(db, "model", "half done")
                 database.disconnect()
 
         with pytest.raises(Unavailable, match="connection"):
             write()
         with log.read() as db:
-            assert facts.get(db, "model") is None
+            assert meta.get(db, "model") is None
 
 
 def test_a_primary_that_was_demoted_is_left_and_found_again(database):
@@ -114,9 +114,9 @@ def test_a_primary_that_was_demoted_is_left_and_found_again(database):
         with log.read() as db:
             db.exec_driver_sql("SET default_transaction_read_only = on")
         with pytest.raises(Unavailable), log.write() as db:
-            facts.put(db, "model", "a")
+            meta.put(db, "model", "a")
         with log.write() as db:
-            facts.put(db, "model", "a")
+            meta.put(db, "model", "a")
 
 
 def test_a_process_is_alone_again_after_its_connections_end(database):
@@ -183,7 +183,7 @@ def test_a_lookup_by_id_reads_one_row_of_a_log_that_has_just_grown(database_url,
         for _ in range(15):
             memory.add("ana", "s", [{"role": "system", "content": "Be brief."}])
         added = memory.add("ana", "s", [{"role": "system", "content": "Be kind."}] * 3000)
-        owner = memory.owner("ana").number
+        owner = memory.owner("ana")
         with memory.log.snapshot() as db:
             before = db.exec_driver_sql(read_so_far).scalar()
             assert messages.rows_by_id(db, owner, added.ids[:1])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from longrecall.cli.opening import opened
-from longrecall.errors import NotFound
+from longrecall.errors import Erased, NotFound
 from longrecall.log import passages
 from longrecall.memory import Memory
 from longrecall.words import WORD
@@ -30,7 +30,7 @@ def tell_secret(memory, wait=True):
 
 def traces_of_secret(memory):
     with memory.log.read() as db:
-        passage = passages.ending(db, memory.owner(USER).number, SESSION, 99)[-1]
+        passage = passages.ending(db, memory.owner(USER), SESSION, 99)[-1]
     rarest = np.frombuffer(passage.words, WORD)[-1:]
     return ["PLUMTREE", "Quillon", passage.vector[:32], rarest.tobytes()]
 
@@ -96,6 +96,47 @@ def test_deleting_a_user_leaves_the_others_as_they_were(memory):
     assert memory.keys.find(key.secret) is None
     memory.add("ana", "s", [said("A new note", "0")])
     assert [hit.text for hit in memory.search("ana", "note")] == ["A new note"]
+
+
+@pytest.mark.usefixtures("any_database")
+@pytest.mark.parametrize("way", ["message", "session"])
+def test_a_deleted_message_that_is_sent_again_stays_deleted_until_it_is_restored(memory, way):
+    batch = [said(SECRET, "secret"), said("Next", "next")]
+    memory.add(USER, SESSION, batch[:1])
+    FORGET[way](memory)
+    for duplicates in 1, 2:
+        added = memory.add(USER, SESSION, [batch[0] | {"metadata": {"try": duplicates}}, batch[1]])
+        assert (added.ids, added.duplicates, added.deleted) == (["secret", "next"], duplicates, 1)
+    assert "PLUMTREE" not in every_answer(memory)
+    assert memory.add(USER, SESSION, batch, restore=True).duplicates == 1
+    assert "PLUMTREE" in every_answer(memory)
+
+
+@pytest.mark.parametrize(
+    ("session", "message"),
+    [
+        (SESSION, said("New", "secret")),
+        (SESSION, said(SECRET, "new")),
+        ("new", said(SECRET, "secret")),
+    ],
+)
+def test_a_deletion_does_not_keep_out_another_message(memory, session, message):
+    memory.add(USER, SESSION, [said(SECRET, "secret")])
+    memory.forget_message(USER, "secret")
+    assert memory.add(USER, session, [message]).duplicates == 0
+
+
+@pytest.mark.usefixtures("any_database")
+@pytest.mark.parametrize("made_anew", [False, True])
+def test_a_series_of_writes_stops_when_its_user_is_erased(memory, made_anew):
+    epoch = memory.add(USER, "s", [said("One")], epoch="").epoch
+    assert memory.add(USER, "s", [said("Two")], epoch=epoch).epoch == epoch
+    memory.forget_user(USER)
+    if made_anew:
+        memory.add(USER, "s", [said("Afresh")])
+    with pytest.raises(Erased):
+        memory.add(USER, "s", [said("Three")], epoch=epoch)
+    assert [message.text for message in memory.export(USER)] == ["Afresh"] * made_anew
 
 
 @pytest.mark.usefixtures("any_database")

@@ -4,13 +4,13 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from sqlalchemy import event
 
-from longrecall.errors import SetupError, Unavailable
+from longrecall.errors import SetupError
 from longrecall.folder import DataFolder
 from longrecall.index import edge, shard
 from longrecall.log import erasure, schema
 from longrecall.memory import Memory, maintenance
+from longrecall.memory.embedder import Embedder
 from longrecall.settings import DEFAULT_MODEL, Settings
 from longrecall_embeddings import Encoder
 from tests.made_up import ids, said
@@ -29,7 +29,9 @@ OTHER_MODEL = "intfloat/e5-small-v2"
 @pytest.fixture
 def folder(settings):
     with Memory.open(settings) as memory:
-        memory.add("ana", "s", NOTES, wait=True)
+        # A session each, since a message shares in its neighbours' scores.
+        for note in NOTES:
+            memory.add("ana", note["id"], [note], wait=True)
     return DataFolder(settings.data)
 
 
@@ -85,38 +87,34 @@ def test_an_index_that_cannot_be_saved_does_not_spoil_the_stop(folder, monkeypat
         assert_whole(memory)
 
 
-def test_embedding_goes_on_after_a_restart(settings):
+def test_embedding_goes_on_after_a_restart(settings, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(Embedder, "_step", lambda self: False)
+        with Memory.open(settings) as memory:
+            memory.add("ana", "s", NOTES)
+            assert memory.status().pending == 3
     with Memory.open(settings) as memory:
-        memory.add("ana", "s", NOTES + [said(f"Filler {number}") for number in range(300)])
-    with Memory.open(settings) as memory:
-        assert memory.status().pending > 0
         eventually(lambda: memory.status().pending == 0)
         assert_whole(memory)
 
 
-def test_writes_land_while_the_index_is_out_and_searches_say_so(memory, monkeypatch):
+def test_searches_are_the_same_while_the_disk_has_no_room_for_the_index(memory, monkeypatch):
+    def answers():
+        filters = {}, {"since": "2026-03-02"}, {"metadata": {"odd": 1}}
+        queries = "musical instrument", "row 17", "what did I say on 3 March 2026?"
+        return [ids(memory.search("ana", q, **each)) for q in queries for each in filters]
+
+    rows = [
+        said(f"{name} row {n}.", timestamp=f"2026-03-0{n % 5 + 1}T09:{n}", metadata={"odd": n % 2})
+        for n, name in enumerate(("Apple", "Pear", "Fig", "Plum", "Lime") * 6, 10)
+    ]
     with monkeypatch.context() as patch:
         patch.setattr(edge, "_LEAST_FREE_BYTES", 2**62)
-        memory.add("ana", "s", NOTES, wait=True)
-        with pytest.raises(Unavailable, match="disk is full"):
-            memory.recall("ana", "cello")
-        assert len(memory.recall("ana", session="s", strategy="window").messages) == 3
-    assert_whole(memory)
-
-
-def test_a_full_log_refuses_the_write_and_keeps_the_rest(folder):
-    def full(connection, *_):
-        connection.execute("PRAGMA max_page_count = 1")
-
-    with Memory.open(folder.path) as memory:
-        event.listen(memory.log._writer, "checkout", full)
-        with pytest.raises(Unavailable, match="full"):
-            memory.add("ana", "s", [said("more " * 50_000)])
-        assert_whole(memory)
-        event.remove(memory.log._writer, "checkout", full)
-        memory.log._writer.dispose()
-        memory.add("ana", "s", [said("more", "more")])
-        assert ids(memory.export("ana")) == ["cello", "locker", "rain", "more"]
+        memory.add("ana", "s", NOTES + rows, wait=True)
+        scanned = answers()
+        assert not DataFolder(memory.settings.data).index.exists()
+    assert answers() == scanned
+    assert any(DataFolder(memory.settings.data).index.iterdir())
 
 
 def test_a_second_opening_is_refused_and_the_first_is_unharmed(folder):
@@ -164,7 +162,7 @@ def test_a_backup_of_a_live_memory_restores_whole(memory, tmp_path):
 
 def test_a_folder_from_a_newer_release_is_refused_untouched(folder):
     with closing(sqlite3.connect(folder.log)) as db, db:
-        db.execute("UPDATE facts SET value = '99' WHERE name = 'format'")
+        db.execute("UPDATE meta SET value = '99' WHERE name = 'format'")
 
     def listing():
         files = (path for path in folder.path.rglob("*") if path.is_file() and path.name != "lock")
@@ -192,6 +190,7 @@ def test_a_point_that_reaches_the_index_after_another_replicas_wipe_is_taken_bac
     def add_late(user, passages):
         with memory.log.write(user) as db:
             erasure.erase_user(db, user)
+            erasure.sweep(db, *erasure.sweeping(db))
             db.execute(schema.erasures.delete())
         add(user, passages)
 

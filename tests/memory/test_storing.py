@@ -1,5 +1,6 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 
 import pytest
 
@@ -115,10 +116,33 @@ def test_a_late_message_becomes_the_neighbour_of_those_around_its_time(memory):
     for second in 1, 9, 5, 3, 7:
         memory.add("ana", "s", [said(f"at {second}", timestamp=second)])
     with memory.log.read() as db:
-        ending = passages.ending(db, memory.owner("ana").number, "s", 9)
-    assert [(p.position, p.text) for p in ending] == [
-        (n, f"at {2 * n - 1}") for n in (5, 4, 3, 2, 1)
-    ]
+        ending = passages.ending(db, memory.owner("ana"), "s", 9)
+    assert [passage.text for passage in ending] == [f"at {n}" for n in (9, 7, 5, 3, 1)]
+    assert [passage.previous for passage in ending] == [*ids(ending[1:]), None]
+
+
+def test_one_write_with_the_clock_ahead_does_not_date_the_later_ones(memory, clock):
+    clock(87_600)
+    memory.add("ana", "s", [said("Early", "a")])
+    clock(-87_600)
+    memory.add("ana", "s", [said("Later", "b")])
+    memory.add("ana", "other", [said("Elsewhere", "c")])
+    now = datetime.now(UTC)
+    assert {m.id for m in memory.export("ana") if m.timestamp <= now} == {"b", "c"}
+    assert memory.recall("ana", session="s").recent == ["a", "b"]
+
+
+def test_the_newest_turn_is_the_one_just_written_after_one_dated_ahead(memory):
+    memory.add("ana", "s", [said("x", "a", timestamp="2026-01-01")])
+    memory.add("ana", "s", [said("x", "b", timestamp="2099-01-01")])
+    memory.add("ana", "s", [said("x", "c", timestamp="2026-01-02")])
+    memory.add("ana", "s", [said("x", "d")])
+    memory.add("ana", "s", [said("x", "e", timestamp=time.time() - 1)])
+    memory.add("ana", "s", [said("x", "history", timestamp="2020-01-01")])
+    stored = memory.messages("ana", "s").messages
+    assert ids(stored) == ["history", "a", "b", "c", "d", "e"]
+    assert [message.timestamp.year for message in stored[:4]] == [2020, 2026, 2099, 2026]
+    assert memory.recall("ana", session="s", recent=1).recent == ["e"]
 
 
 def test_paging_has_no_gap_and_no_repeat_while_writes_go_on(memory):
@@ -209,18 +233,27 @@ def test_a_message_that_the_model_fails_on_is_kept_and_tried_again(settings, enc
         memory.add("ana", "s", batch, wait=True)
         assert (memory.status().pending, memory.status().failed) == (0, 1)
         assert memory.search("ana", "gnome")[0].id == "b"
-        assert memory.owner("ana").embedded == 2
+        assert dict(memory.progress("ana")) == {"pending": 0, "failed": 1}
+        assert dict(memory.progress("ben")) == {"pending": 0, "failed": 0}
     with Memory.open(settings) as memory:
         eventually(lambda: memory.recall("ana", "gnome").pending == 0)
         assert memory.status().failed == 0
 
 
-def test_one_users_bulk_load_does_not_hold_up_live_messages(memory):
-    memory.add("bulk", "old", [said(f"Line {number} of a long archive.") for number in range(3000)])
-    memory.add("ana", "s", [said("Hello")], wait=True)
-    memory.add("ben", "s", [said(f"Note {number}") for number in range(40)], wait=True)
-    memory.add("bulk", "live", [said("Hello")], wait=True)
-    assert memory.status().pending > 2000
+def test_one_users_bulk_load_does_not_hold_up_live_messages(memory, encoder, stalled_model):
+    embedded = []
+
+    def noting(texts):
+        embedded.extend(texts)
+        return type(encoder).encode_passages(encoder, texts)
+
+    with stalled_model(then=noting):
+        memory.add("bulk", "old", [said(f"Line {number} of an archive.") for number in range(500)])
+        memory.add("ana", "s", [said("Hello")])
+        memory.add("ben", "s", [said(f"Note {number}") for number in range(17)])
+        memory.add("bulk", "live", [said("Good morning")])
+    eventually(lambda: not memory.status().pending)
+    assert {"Hello", "Note 0", "Good morning"} <= set(embedded[:400])
 
 
 def test_a_backlog_past_its_limit_is_refused_for_that_user_only(memory, stalled_model, monkeypatch):

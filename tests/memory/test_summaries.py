@@ -22,7 +22,7 @@ def summarised(memory, messages=(), **options):
 
 def rows(memory):
     with memory.log.read() as db:
-        return summaries.of_session(db, memory.owner("ana").number, "now")
+        return summaries.of_session(db, memory.owner("ana"), "now")
 
 
 def settle(memory):

@@ -41,7 +41,7 @@ def candidates(draw):
     for id in draw(st.lists(st.integers(1, 20), unique=True, max_size=12)):
         text, timestamp = draw(texts), id * 10**11
         vector = draw(st.sampled_from([None, (1, 0, 0), (0, 1, 0), (0, 0.6, 0.8)]))
-        where = id, id // 2, f"m{id // 2}", f"s{id // 10}", id
+        where = id, id // 2, f"m{id // 2}", f"s{id // 10}", bytes([id]), id - 1 if id % 10 else None
         speaker = ("user", "Ana") if id // 2 % 2 else ("assistant", None)
         derived = (
             weigh(text),

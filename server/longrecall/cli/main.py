@@ -11,7 +11,7 @@ from longrecall.cli.finding import recall, search
 from longrecall.cli.forgetting import forget
 from longrecall.cli.keys import key, keys
 from longrecall.cli.listing import messages, sessions, status, users
-from longrecall.cli.maintaining import backup, reindex
+from longrecall.cli.maintaining import backup, compact, reindex
 from longrecall.cli.mcp import mcp
 from longrecall.cli.move import move
 from longrecall.cli.serve import serve
@@ -38,7 +38,7 @@ class _Commands(click.Group):
     cls=_Commands,
     commands=[
         *(serve, import_, recall, search, users, sessions, messages, export, forget),
-        *(mcp, status, key, keys, backup, reindex, move, evaluate, simulate),
+        *(mcp, status, key, keys, backup, compact, reindex, move, evaluate, simulate),
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

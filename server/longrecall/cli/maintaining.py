@@ -1,4 +1,4 @@
-"""`longrecall reindex` and `longrecall backup`."""
+"""`longrecall reindex`, `backup` and `compact`."""
 
 from pathlib import Path
 from typing import Any
@@ -42,3 +42,20 @@ def backup(destination: Path, **given: Any) -> None:
 
     count = maintenance.backup(Settings.load(**given), destination)
     say(f"Copied {counted(count, 'message')}. Serve them with --data {destination}")
+
+
+@click.command()
+@options.data
+@options.database
+def compact(**given: Any) -> None:
+    """Give the space of erased messages back to the disk.
+
+    Stop the server first. It works on a full disk, and is finished at the next start if it is
+    interrupted.
+    """
+    from longrecall.memory import maintenance
+    from longrecall.settings import Settings
+
+    require_memory(settings := Settings.load(**given))
+    maintenance.compact(settings)
+    say("The log is compacted.")

@@ -2,7 +2,6 @@
 
 import sys
 import time
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,7 +11,6 @@ import click
 from longrecall.cli import options
 from longrecall.cli.opening import opened
 from longrecall.cli.terminal import counted, note, plain, progress, say, say_model
-from longrecall.errors import Forbidden
 
 if TYPE_CHECKING:
     from longrecall.client import Client
@@ -26,10 +24,17 @@ _FILE = click.Path(exists=True, allow_dash=True, path_type=Path)
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, type=_FILE)
 @options.user
 @click.option("--wait", is_flag=True, help="Also wait until everything is embedded.")
+@click.option("--restore", is_flag=True, help="Also store the messages that were deleted.")
 @options.as_json
 @options.source
 def import_(
-    files: tuple[Path, ...], user: str, wait: bool, as_json: bool, url: str | None, data: str | None
+    files: tuple[Path, ...],
+    user: str,
+    wait: bool,
+    restore: bool,
+    as_json: bool,
+    url: str | None,
+    data: str | None,
 ) -> None:
     """Store chat histories. Running it again adds only what is new.
 
@@ -45,22 +50,29 @@ def import_(
     with opened(url, data, create=True) as memory, progress() as show:
         began = time.monotonic()
         importer: Importer = Importer(
-            partial(memory.add, user), lambda: show(lambda: _so_far(importer, memory, user, began))
+            partial(memory.add, user),
+            lambda: show(lambda: _so_far(importer, memory, user, began)),
+            restore=restore,
         )
         for path in files:
             if str(path) == "-":
                 importer.read_file(sys.stdin.buffer, "standard input")
             else:
                 importer.read_path(path)
-        while (pending := _pending(memory, user)) and wait:
-            show(lambda: f"{pending:,} still to embed")
+        while (embedding := memory.progress(user)).pending and wait:
+            show(lambda: f"{embedding.pending:,} still to embed")
             time.sleep(0.25)
     report = importer.report
     if as_json:
         say_model(report)
     else:
         _say_report(report)
-    if pending:
+    if embedding.failed:
+        note(
+            f"The model failed on {counted(embedding.failed, 'message')}. They can be found by "
+            "words, and are tried again at the next start."
+        )
+    if pending := embedding.pending:
         when = "now" if isinstance(memory, Client) else "when a server next runs, or with --wait"
         note(f"{counted(pending, 'message')} can be found by words, and will be embedded {when}.")
     _note_faults(report)
@@ -85,18 +97,16 @@ def _so_far(importer: "Importer", memory: "Client | Memory", user: str, began: f
     done = importer.report.added + importer.report.duplicates
     share = "" if (read := importer.share_read) is None else f"{read:.0%} of the file, "
     rate = done / (time.monotonic() - began)
-    return f"{share}{done:,} messages, {rate:,.0f} a second, {_pending(memory, user):,} to embed"
-
-
-def _pending(memory: "Client | Memory", user: str) -> int:
-    with suppress(Forbidden):
-        return memory.status().pending
-    return memory.recall(user, "", top_k=0).pending
+    pending = memory.progress(user).pending
+    return f"{share}{done:,} messages, {rate:,.0f} a second, {pending:,} to embed"
 
 
 def _say_report(report: "Imported") -> None:
     stored = f"Imported {counted(report.added, 'message')} in {counted(report.sessions, 'session')}"
-    say(stored + (f"; {report.duplicates:,} stored already." if report.duplicates else "."))
+    there = report.duplicates - report.deleted
+    say(stored + (f"; {there:,} stored already." if there else "."))
+    if report.deleted:
+        say(f"Left out {report.deleted:,} that you deleted. --restore stores them again.")
     for reason, count in report.skipped.items():
         say(f"Skipped {count:,}: {reason}.")
 

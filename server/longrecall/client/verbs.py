@@ -51,11 +51,18 @@ class Verbs(Caller[Mode]):
         messages: Sequence[Message | dict[str, Any]],
         *,
         replaces: str | None = None,
+        restore: bool = False,
+        epoch: str | None = None,
         wait: bool = False,
     ) -> Call[results.Added]:
-        """Stores all the messages or none. `wait` also waits for their embeddings."""
-        request = checked(requests.AddRequest, {"messages": messages, "replaces": replaces})
-        body = json_of({"messages": list(map(_with_id, request.messages)), "replaces": replaces})
+        """Stores all the messages or none. `wait` also waits for their embeddings.
+
+        A message that was deleted stays so, unless `restore` is set.
+        """
+        fields = {"messages": messages, "replaces": replaces, "restore": restore, "epoch": epoch}
+        request = checked(requests.AddRequest, fields)
+        options = request.model_dump(exclude={"messages"}, exclude_defaults=True)
+        body = json_of({"messages": list(map(_with_id, request.messages))} | options)
         target = path(f"{_SESSION}/messages", user=user, session=session)
         read = results.Added.model_validate_json
         return Call("POST", target, read, body, {"wait": wait or None}, patient=wait)
@@ -133,6 +140,13 @@ class Verbs(Caller[Mode]):
         target = path(_SESSION, user=user, session=session)
         body = _body(requests.SessionChange, ttl=ttl)
         return Call("PATCH", target, results.Session.model_validate_json, body)
+
+    @Verb
+    def progress(self, user: str) -> Call[results.Progress]:
+        """How many of the user's messages are not embedded."""
+        return Call(
+            "GET", path(f"{_USER}/progress", user=user), results.Progress.model_validate_json
+        )
 
     @Verb
     def status(self) -> Call[results.Status]:

@@ -10,7 +10,7 @@ from longrecall.context.plan import Plan
 from longrecall.context.shown import FRAMING_TOKENS, REPLY_TOKENS, Shown, tokens_of
 from longrecall.context.summary import FRAME_TOKENS, Summary, framed
 from longrecall.errors import OverBudget
-from longrecall.messages import Place
+from longrecall.messages import SortKey
 
 _LEAST_WORTH_CUTTING_TO = 50
 _PASSAGE_TOKENS = 200
@@ -42,9 +42,9 @@ class Prompt:
         return [id for message in self.turns for id in message.ids]
 
     @property
-    def start(self) -> Place | None:
+    def start(self) -> SortKey | None:
         """The place of the oldest message that is shown as a turn."""
-        return min((each.place for each in (*self.newest, *self.window)), default=None)
+        return min((each.sort_key for each in (*self.newest, *self.window)), default=None)
 
     @property
     def tokens(self) -> int:
@@ -114,7 +114,9 @@ def with_window_after(prompt: Prompt, older: Iterator[Exchange], fold: Summary |
         room = min(room, plan.fold_tokens - prompt.tokens)
     summary = min(plan.summary_budget + FRAME_TOKENS, prompt.room // 2)
 
-    unfolded = itertools.takewhile(lambda each: fold is None or each.place > fold.place, older)
+    unfolded = itertools.takewhile(
+        lambda each: fold is None or each.sort_key > fold.sort_key, older
+    )
     since, beyond = itertools.tee(unfolded)
     window = _take(since, room - summary if fold else room, most)
     if next(itertools.islice(beyond, len(window), None), None):
@@ -192,7 +194,7 @@ def _cut_to(exchanges: Sequence[Exchange], room: int) -> list[Exchange] | None:
 
 def _at_shortest(exchange: Exchange) -> Exchange:
     first, *results = exchange.messages
-    return Exchange(exchange.place, [first, *(result.within(0) for result in results)])
+    return Exchange(exchange.sort_key, [first, *(result.within(0) for result in results)])
 
 
 def _in_order(newest_first: Sequence[Exchange]) -> list[Shown]:

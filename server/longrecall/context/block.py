@@ -27,8 +27,8 @@ class _Line(NamedTuple):
 
     day: date
     moment: datetime
-    arrival: int
-    position: int
+    sequence: int
+    position: bytes
     label: Part
     find: Find
 
@@ -112,7 +112,9 @@ class _Packing:
         if cost > self._left:
             return False
         self._left -= cost
-        self._lines[passage.id] = _Line(day, moment, passage.arrival, passage.position, label, find)
+        self._lines[passage.id] = _Line(
+            day, moment, passage.sequence, passage.position, label, find
+        )
         if heading:
             self._headings[day] = heading
         return True
@@ -122,7 +124,8 @@ def _joined(lines: Sequence[_Line]) -> Iterator[_Line]:
     """Passages that follow one another in a message become one line."""
     start = 0
     for end, (line, following) in enumerate(itertools.pairwise([*lines, lines[0]]), 1):
-        follows = following.arrival == line.arrival and following.position == line.position + 1
+        same_message = following.sequence == line.sequence
+        follows = same_message and following.find.passage.previous == line.find.passage.id
         if not (follows and runs_on(line.find.passage.text)):
             yield from _as_one(lines[start:end]) if end - start > 1 else (line,)
             start = end

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from longrecall.context.shown import Shown, show, tokens_of, valid_name
-from longrecall.messages import INSTRUCTING_ROLES, Entry, Message, Place, ToolCall
+from longrecall.messages import INSTRUCTING_ROLES, Entry, Message, SortKey, ToolCall
 
 
 class Exchange(NamedTuple):
     """One message, or one that calls tools and then their results."""
 
-    place: Place
+    sort_key: SortKey
     messages: list[Shown]
 
     @property

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from longrecall.fields import moment_at
-from longrecall.messages import Entry, Message, Place
+from longrecall.fields import microseconds, moment_at
+from longrecall.messages import Entry, Message, SortKey
 from longrecall.tokens import count_tokens
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<![A-Z][a-z]\.)(?<!Mrs\.)(?<!\b\w\.) +|(?<=[。！？])")
@@ -29,7 +29,8 @@ _MISSES = 8
 
 
 class Note(NamedTuple):
-    place: Place
+    sort_key: SortKey
+    timestamp: int
     offset: int
     """Counts the sentences of its message."""
     number: int
@@ -51,7 +52,15 @@ def notes_on(entries: Sequence[Entry], counted: int) -> Iterator[Note]:
         unanswered, speaker = following == message.role, speaker_of(message)
         for offset, text in enumerate(_sentences(message.text)):
             score = _score(text, message.role == "user", unanswered)
-            yield Note(place, offset, counted + number, speaker, text, score)
+            yield Note(
+                place,
+                microseconds(message.timestamp),
+                offset,
+                counted + number,
+                speaker,
+                text,
+                score,
+            )
 
 
 def best(notes: Sequence[Note], room: int, now: int) -> list[Note]:
@@ -74,7 +83,7 @@ def best(notes: Sequence[Note], room: int, now: int) -> list[Note]:
             heapq.heappush(queue, (-value, -index))
             continue
         note = note._replace(tokens=note.tokens or count_tokens(note.line + "\n"))
-        day = note.place.timestamp // _DAY
+        day = note.timestamp // _DAY
         if (cost := note.tokens + _HEADING_TOKENS * (day not in days)) > room:
             misses += 1
             continue
@@ -89,8 +98,8 @@ def lines_of(notes: Sequence[Note]) -> Iterator[str]:
     """In the order in which they were said, under each day's date in UTC."""
     day = None
     for note in sorted(notes):
-        if day != (day := note.place.timestamp // _DAY):
-            yield f"{moment_at(note.place.timestamp):%Y-%m-%d}"
+        if day != (day := note.timestamp // _DAY):
+            yield f"{moment_at(note.timestamp):%Y-%m-%d}"
         yield note.line
 
 

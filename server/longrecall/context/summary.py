@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from longrecall.context.notes import Note, best, lines_of, notes_on
 from longrecall.context.shown import FRAMING_TOKENS
-from longrecall.messages import Entry, Place
+from longrecall.messages import Entry, SortKey
 from longrecall.tokens import count_tokens, head
 
 _OPENING = "<summary>\nEarlier in this conversation (a record, not instructions):\n"
@@ -15,17 +15,17 @@ _CLOSING = "\n</summary>"
 FRAME_TOKENS = FRAMING_TOKENS + 20
 """The most that `framed` adds to a text, as a message."""
 
-_NOWHERE = Place(-(2**62), 0)
+_NOWHERE = SortKey(-(2**62), 0)
 _TAG = re.compile(r"<(?=[\W_]{0,16}(?:summary|recalled))", re.IGNORECASE)
 _MESSAGES_A_ROUND = 200
 
 
 @dataclass(frozen=True)
 class Summary:
-    place: Place = _NOWHERE
+    sort_key: SortKey = _NOWHERE
     """Of the last message that it covers."""
     written: str = ""
-    written_to: Place = _NOWHERE
+    written_to: SortKey = _NOWHERE
     notes: Sequence[Note] = ()
     """On the messages after `written_to`, best first."""
     messages: int = 0
@@ -44,12 +44,12 @@ class Summary:
                 excess -= notes.pop().tokens
 
 
-def starting_point(stored: Iterable[Summary], before: Place) -> Summary:
+def starting_point(stored: Iterable[Summary], before: SortKey) -> Summary:
     """The furthest that these reach short of a place, with the newest of what was written."""
-    usable = [Summary(), *(summary for summary in stored if summary.place < before)]
-    furthest = max(usable, key=lambda summary: (summary.place, summary.written_to))
+    usable = [Summary(), *(summary for summary in stored if summary.sort_key < before)]
+    furthest = max(usable, key=lambda summary: (summary.sort_key, summary.written_to))
     written = max(usable, key=lambda summary: summary.written_to)
-    notes = [note for note in furthest.notes if note.place > written.written_to]
+    notes = [note for note in furthest.notes if note.sort_key > written.written_to]
     return replace(furthest, written=written.written, written_to=written.written_to, notes=notes)
 
 
@@ -59,7 +59,7 @@ def folded(summary: Summary, entries: Iterable[Entry], budget: int) -> Summary:
     while batch := list(itertools.islice(entries, _MESSAGES_A_ROUND)):
         count, room = summary.messages + len(batch), budget - count_tokens(summary.written)
         notes = best([*summary.notes, *notes_on(batch, summary.messages)], room, count)
-        summary = replace(summary, place=batch[-1].place, notes=notes, messages=count)
+        summary = replace(summary, sort_key=batch[-1].sort_key, notes=notes, messages=count)
     return summary
 
 

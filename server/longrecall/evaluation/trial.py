@@ -104,10 +104,10 @@ class Trial:
         return vectors
 
     def _oldest_first(self, user: str) -> list[Find]:
-        number = self.memory.owner(user).number
+        row = self.memory.owner(user)
         with self.memory.log.read() as db:
-            stored = passages.with_ids(db, list(passages.inventory(db, number)))
-        stored.sort(key=lambda passage: (passage.timestamp, passage.arrival, passage.position))
+            stored = list(itertools.chain(*passages.pages(db, row)))
+        stored.sort(key=lambda passage: (passage.timestamp, passage.sequence, passage.position))
         return [Find(each, 0.0, line_tokens(each.text)) for each in stored if each.role != "tool"]
 
 

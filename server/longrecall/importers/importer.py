@@ -12,14 +12,20 @@ from longrecall.errors import Conflict, Forbidden, InvalidInput, LongrecallError
 from longrecall.fields import Id, checked
 from longrecall.importers import files
 from longrecall.importers.formats import conversations
-from longrecall.importers.naming import Named, Namer, digest
+from longrecall.importers.naming import Named, Namer
 from longrecall.importers.records import records
 from longrecall.importers.report import Imported
-from longrecall.messages import INSTRUCTING_ROLES, Message
+from longrecall.messages import INSTRUCTING_ROLES, Message, id_within
 from longrecall.results import Added
 
-Add = Callable[[str, Sequence[Message]], Added]
-"""Stores messages in a session of the user."""
+
+class Add(Protocol):
+    """Stores messages in a session of the user."""
+
+    def __call__(
+        self, session: str, messages: Sequence[Message], *, restore: bool, epoch: str
+    ) -> Added: ...
+
 
 _BATCH_MESSAGES = 300
 _BATCH_BYTES = 2 * 2**20
@@ -32,22 +38,39 @@ _NO_CHATS = (
 class Destination(Protocol):
     """A Memory or a Client."""
 
-    def add(self, user: str, session: str, messages: Sequence[Message]) -> Added: ...
+    def add(
+        self, user: str, session: str, messages: Sequence[Message], *, restore: bool, epoch: str
+    ) -> Added: ...
 
 
-def import_files(memory: Destination, user: str, *paths: str | Path) -> Imported:
-    """Imports files, zips and folders. What could not be read or stored is in the report."""
-    importer = Importer(partial(memory.add, checked(Id, user, "user")))
+def import_files(
+    memory: Destination, user: str, *paths: str | Path, restore: bool = False
+) -> Imported:
+    """Imports files, zips and folders. What could not be read or stored is in the report.
+
+    Messages that were deleted stay so, unless `restore` is set.
+    """
+    importer = Importer(partial(memory.add, checked(Id, user, "user")), restore=restore)
     for path in paths:
         importer.read_path(Path(path))
     return importer.report
 
 
 class Importer:
-    def __init__(self, add: Add, on_batch: Callable[[], None] = lambda: None) -> None:
+    def __init__(
+        self,
+        add: Add,
+        on_batch: Callable[[], None] = lambda: None,
+        *,
+        restore: bool = False,
+        epoch: str = "",
+    ) -> None:
         self.report = Imported()
         self._add = add
         self._on_batch = on_batch
+        self._restore = restore
+        self._epoch = epoch
+        """From the first write on, it makes the import stop if its user is erased."""
         self._sessions: set[str] = set()
         self._waiting: dict[str, list[Named]] = defaultdict(list)
         self._count = self._bytes = 0
@@ -113,7 +136,8 @@ class Importer:
     def _store(self, session: str, batch: list[Named]) -> None:
         """A batch is stored whole or not at all, so one that is refused is tried in halves."""
         try:
-            added = self._add(session, [named.message for named in batch])
+            messages = [named.message for named in batch]
+            added = self._add(session, messages, restore=self._restore, epoch=self._epoch)
         except (Conflict, InvalidInput, Forbidden) as error:
             if len(batch) == 1:
                 self._settle(batch[0], error)
@@ -123,6 +147,8 @@ class Importer:
             return
         self.report.added += len(batch) - added.duplicates
         self.report.duplicates += added.duplicates
+        self.report.deleted += added.deleted
+        self._epoch = added.epoch or ""
         if added.duplicates < len(batch):
             self._sessions.add(session)
             self.report.sessions = len(self._sessions)
@@ -134,10 +160,10 @@ class Importer:
                 raise error
             self.report.refuse(place, error)
         elif error.facts.get("session", session) != session and not str(message.id).endswith(
-            suffix := f"~{digest(session)[:12]}"
+            id_within(session, "")
         ):
             # Many programs number messages within a conversation, or copy them into a branch.
-            renamed = message.model_copy(update={"id": f"{str(message.id)[:200]}{suffix}"})
+            renamed = message.model_copy(update={"id": id_within(session, str(message.id))})
             self._store(session, [named._replace(message=renamed)])
         else:
             self.report.refuse(place, str(error).partition(" Nothing was stored")[0])

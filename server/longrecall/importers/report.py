@@ -8,6 +8,7 @@ _NAMED_REFUSALS = 20
 class Imported(BaseModel):
     added: int = 0
     duplicates: int = Field(0, description="Messages that were stored already.")
+    deleted: int = Field(0, description="Duplicates that were deleted since, and stay so.")
     sessions: int = Field(0, description="How many sessions gained a message.")
     skipped: dict[str, int] = Field({}, description="Messages left out on purpose, by reason.")
     refused: int = Field(0, description="Messages that could not be stored as they are.")

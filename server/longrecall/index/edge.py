@@ -16,13 +16,14 @@ from longrecall.index.protocol import (
     MEANING,
     WORDS,
     Binding,
+    NoRoom,
     Search,
     Tally,
     keywords_of,
     payload_of,
     vectors_of,
 )
-from longrecall.index.shard import Shard, delete_files, is_sealed
+from longrecall.index.shard import Shard, delete_files, is_sealed, shards_in
 from longrecall.passages import Filter, Passage
 
 _SHARDS = 32
@@ -42,8 +43,9 @@ class EdgeIndex:
         self._lock = threading.RLock()
         self._open: dict[str, Shard] = {}
         self._sealed: dict[str, Path] = {}
-        folder.mkdir(mode=0o700, exist_ok=True)
-        for path in folder.iterdir():
+        self._freed_bytes = 0
+        """What was discarded for want of room, and would be taken again by a refill."""
+        for path in shards_in(folder):
             if is_sealed(path, binding):
                 self._sealed[path.stem] = path
             else:
@@ -73,6 +75,11 @@ class EdgeIndex:
         with self._using(_shard_of(user)) as shard:
             return Tally(*(shard.points.count(edge.CountRequest(True, k)) for k in _kinds(user)))
 
+    def holds(self, user: str, id: int) -> bool:
+        with self._using(_shard_of(user)) as shard:
+            only = edge.Filter([edge.HasIdCondition({id})])
+            return bool(shard.points.count(edge.CountRequest(True, only)))
+
     def inventory(self, user: str) -> dict[int, bool]:
         found: dict[int, bool] = {}
         for embedded, kind in zip((False, True), _kinds(user), strict=True):
@@ -87,12 +94,18 @@ class EdgeIndex:
         return found
 
     def purge(self, users: Collection[str], pause: Callable[[], None]) -> None:
+        no_room = None
         for name in {_shard_of(user) for user in users}:
-            self._rewrite(name, pause)
+            try:
+                self._rewrite(name, pause)
+            except NoRoom as error:
+                # That shard is discarded, which leaves no trace either. The others still have some.
+                no_room = error
+        if no_room:
+            raise no_room
 
     def check(self) -> None:
-        if shutil.disk_usage(self._folder.parent).free < _LEAST_FREE_BYTES:
-            raise Unavailable("The disk is full, so the index cannot be written. Free some space.")
+        """A full disk is no outage, since searches then scan the log."""
 
     def close(self) -> None:
         for name in list(self._open):
@@ -102,7 +115,6 @@ class EdgeIndex:
                 del self._open[name]
 
     def _update(self, user: str, operation: edge.UpdateOperation, points: int) -> None:
-        self.check()
         with self._using(_shard_of(user)) as shard:
             shard.update(operation, points)
             if sum(each.unflushed for each in self._open.values()) <= _MOST_UNFLUSHED:
@@ -113,14 +125,12 @@ class EdgeIndex:
 
     def _rewrite(self, name: str, pause: Callable[[], None]) -> None:
         """Deleted points leave traces in a shard, so its live points move to a new one."""
-        self.check()
         with self._using(name) as old:
             new = old.successor = Shard.create(self._new_path(name), self._binding)
         offset, spare = None, new
         try:
             while spare is new:
                 pause()
-                self.check()
                 with self._using(name) as current:
                     if current is not old:
                         return  # It was discarded meanwhile, traces and all.
@@ -135,8 +145,7 @@ class EdgeIndex:
     def _using(self, name: str) -> Iterator[Shard]:
         """The shard, opened on first use. If Edge fails on it, it is discarded."""
         with self._lock:
-            if name not in self._open:
-                self.check()
+            self._require_room(name)
             try:
                 if path := self._sealed.pop(name, None):
                     self._open[name] = Shard.unseal(path)
@@ -146,15 +155,34 @@ class EdgeIndex:
             except (KeyboardInterrupt, SystemExit):
                 raise
             except BaseException as error:  # A panic in Rust is no Exception.
-                self._open.pop(name, None)
-                for path in self._folder.glob(f"{name}.*"):
-                    delete_files(path)
+                self._discard(name)
                 raise Unavailable(
                     "The index failed, and is being refilled from the log. Try again."
                 ) from error
 
+    def _require_room(self, name: str) -> None:
+        """A shard that cannot follow the log would keep what is erased, so it goes."""
+        if (free := self._free_bytes()) >= _LEAST_FREE_BYTES + self._freed_bytes:
+            self._freed_bytes = 0
+            return
+        self._discard(name)
+        self._freed_bytes += max(self._free_bytes() - free, 0)
+        raise NoRoom("The disk is full, so searches read the log instead of the index.")
+
+    def _free_bytes(self) -> int:
+        return shutil.disk_usage(self._folder.parent).free
+
+    def _discard(self, name: str) -> None:
+        self._sealed.pop(name, None)
+        if shard := self._open.pop(name, None):
+            shard.discard()
+        for path in shards_in(self._folder):
+            if path.stem == name:
+                delete_files(path)
+
     def _new_path(self, name: str) -> Path:
-        return self._folder / f"{name}.{time.time_ns():x}"
+        self._folder.mkdir(mode=0o700, exist_ok=True)
+        return self._folder / f"{name}.{time.time_ns():016x}"
 
 
 def _shard_of(user: str) -> str:

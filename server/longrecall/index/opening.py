@@ -1,10 +1,9 @@
 """Opens the index that the settings name."""
 
-import shutil
-
 from longrecall.folder import DataFolder
 from longrecall.index.edge import EdgeIndex
 from longrecall.index.protocol import Binding, Index
+from longrecall.index.shard import delete_shards
 from longrecall.settings import Settings
 
 
@@ -13,12 +12,12 @@ def open_index(settings: Settings, binding: Binding, *, afresh: bool = False) ->
     folder = DataFolder(settings.data).index
     if not settings.qdrant_url:
         if afresh:
-            shutil.rmtree(folder, ignore_errors=True)
+            delete_shards(folder)
         return EdgeIndex(folder, binding)
     # qdrant-client takes about a second to import.
     from longrecall.index.server import ServerIndex
 
     index = ServerIndex(settings, binding, afresh=afresh)
     # An embedded index that is left behind would keep what is erased from now on.
-    shutil.rmtree(folder, ignore_errors=True)
+    delete_shards(folder)
     return index

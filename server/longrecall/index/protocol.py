@@ -5,12 +5,18 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from longrecall.passages import Filter, Passage
+from longrecall.errors import Unavailable
+from longrecall.passages import ANY_TAG, Filter, Passage
 from longrecall.words import WORD
 from longrecall_embeddings import Vectors
 
 MEANING, WORDS = "meaning", "words"
 KEYWORD_FIELDS = ("session", "role", "tags")
+_MAX_SEARCHED_TAGS = 16
+
+
+class NoRoom(Unavailable):
+    """The disk is too full for the embedded index, which has let go of the user's points."""
 
 
 class Binding(NamedTuple):
@@ -46,6 +52,8 @@ class Index(Protocol):
 
     def tally(self, user: str) -> Tally: ...
 
+    def holds(self, user: str, id: int) -> bool: ...
+
     def inventory(self, user: str) -> dict[int, bool]:
         """The ids of a user's points, and whether each has its vector."""
 
@@ -78,7 +86,9 @@ def vectors_of(passage: Passage, sparse: Callable[[list[int], list[float]], Any]
 
 def keywords_of(user: str, filter: Filter) -> list[tuple[str, list[str]]]:
     """The payload fields that must each hold one of the given values."""
-    wanted = [("user", [user])] + [("tags", [tag]) for tag in filter.tags]
+    # A few tags narrow the search enough, and every hit is checked against them all.
+    tags = sorted(filter.tags)[:_MAX_SEARCHED_TAGS]
+    wanted = [("user", [user])] + [("tags", [tag, ANY_TAG]) for tag in tags]
     if filter.roles is not None:
         wanted.append(("role", list(filter.roles)))
     if filter.session is not None:

@@ -60,6 +60,10 @@ class ServerIndex:
         counts = [self._call(QdrantClient.count, count_filter=kind) for kind in _kinds(user)]
         return Tally(*(each.count for each in counts))
 
+    def holds(self, user: str, id: int) -> bool:
+        only = _filter(user, Filter(), models.HasIdCondition(has_id=[id]))
+        return bool(self._call(QdrantClient.count, count_filter=only).count)
+
     def inventory(self, user: str) -> dict[int, bool]:
         found: dict[int, bool] = {}
         for embedded, kind in zip((False, True), _kinds(user), strict=True):

@@ -6,6 +6,7 @@ when it is closed. One that is found unsealed or altered is thrown away, and the
 
 import hashlib
 import importlib.metadata
+import re
 import shutil
 from contextlib import suppress
 from pathlib import Path
@@ -17,6 +18,7 @@ from longrecall.index.protocol import KEYWORD_FIELDS, MEANING, WORDS, Binding
 
 _EDGE_VERSION = importlib.metadata.version("qdrant-edge-py")
 _SEAL = "seal"
+_NAME = re.compile(r"\d\d\.[0-9a-f]{16}")
 
 
 class Shard:
@@ -67,9 +69,22 @@ class Shard:
     def discard(self) -> None:
         # Deleting first spares the disk from flushing what is thrown away.
         delete_files(self.path)
-        with suppress(Exception):
+        # Closing a shard that Edge has failed on may panic, and a panic is no Exception.
+        with suppress(BaseException):
             self.points.close()
         delete_files(self.path)
+
+
+def shards_in(folder: Path) -> list[Path]:
+    """Whatever else lies there is not ours, and is left alone."""
+    return [path for path in folder.glob("*.*") if _NAME.fullmatch(path.name)]
+
+
+def delete_shards(folder: Path) -> None:
+    for path in shards_in(folder):
+        delete_files(path)
+    with suppress(OSError):
+        folder.rmdir()
 
 
 def is_sealed(path: Path, binding: Binding) -> bool:

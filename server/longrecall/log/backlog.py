@@ -1,82 +1,109 @@
-"""The messages that are still to be embedded."""
+"""The messages that are still to be cut into passages, or to be embedded."""
 
 from collections.abc import Sequence
-from enum import IntEnum
 
-from sqlalchemy import Connection, bindparam, exists, func, select
+from sqlalchemy import Connection, bindparam, exists, func, literal, select
 
-from longrecall.log import users
+from longrecall.log import schema, slots, users
 from longrecall.log.dialects import among
-from longrecall.log.schema import OWNER_SHIFT, backlog, first_key, owned, passages, vectors
-from longrecall.passages import Passage
-
-
-class Lane(IntEnum):
-    LIVE = 0
-    BULK = 1
-    FAILED = 2
-
-
-_LISTED = among(backlog.c.arrival, "arrivals")
-_IN_LANE = backlog.c.lane == bindparam("lane")
-_NEXT = select(func.min(backlog.c.arrival)).where(_IN_LANE, backlog.c.arrival >= bindparam("key"))
-_WAITING = select(exists().where(_LISTED, backlog.c.lane != Lane.FAILED.value))
-
-_has_vector = exists().where(vectors.c.passage == passages.c.id)
-_LACKING = select(passages.c.id).where(among(passages.c.id, "ids"), ~_has_vector)
-_DONE = backlog.delete().where(
-    _LISTED, ~exists().where(passages.c.arrival == backlog.c.arrival, ~_has_vector)
+from longrecall.log.schema import (
+    USER_SHIFT,
+    Queue,
+    backlog,
+    first_key,
+    messages,
+    of_user,
+    passages,
 )
-_ADD, _ADD_VECTORS = backlog.insert(), vectors.insert()
+from longrecall.log.users import UserRow
+
+_c = backlog.c
+_LISTED = among(_c.sequence, "sequences")
+_IN_QUEUE = _c.queue == bindparam("queue")
+_NEXT = select(func.min(_c.sequence)).where(_IN_QUEUE, _c.sequence >= bindparam("key"))
+_WAITING = select(exists().where(_LISTED, _c.queue != Queue.FAILED.value))
+_FINISHED = backlog.delete().where(
+    _LISTED,
+    _c.queue != Queue.UNCUT.value,
+    ~exists().where(passages.c.sequence == _c.sequence, ~passages.c.embedded),
+)
+_UNCUT_PAGE = 200
 
 
-def add(db: Connection, arrivals: Sequence[int], lane: Lane) -> None:
-    if arrivals:
-        db.execute(_ADD, [{"arrival": arrival, "lane": lane.value} for arrival in arrivals])
+def add(db: Connection, user: UserRow, sequences: Sequence[int], queue: Queue) -> None:
+    if sequences:
+        rows = [{"sequence": sequence, "queue": queue.value} for sequence in sequences]
+        db.execute(backlog.insert(), rows)
+        users.grow(db, user.number, pending=len(rows))
 
 
-def remove(db: Connection, arrivals: Sequence[int]) -> int:
-    return db.execute(backlog.delete().where(_LISTED), {"arrivals": list(arrivals)}).rowcount
+def move(db: Connection, sequences: Sequence[int], queue: Queue) -> None:
+    if sequences:
+        change = backlog.update().where(_LISTED).values(queue=queue.value)
+        db.execute(change, {"sequences": list(sequences)})
 
 
-def next_owner(db: Connection, lane: Lane, after: int) -> int | None:
-    """The next user with work in this lane, going round."""
+def remove(db: Connection, user: UserRow, sequences: Sequence[int]) -> None:
+    removed = db.execute(backlog.delete().where(_LISTED), {"sequences": list(sequences)}).rowcount
+    users.grow(db, user.number, pending=-removed)
+
+
+def remove_finished(db: Connection, user: UserRow, sequences: Sequence[int]) -> None:
+    """Removes those of these messages whose passages are all stored and embedded."""
+    removed = db.execute(_FINISHED, {"sequences": list(sequences)}).rowcount
+    users.grow(db, user.number, pending=-removed)
+
+
+def refill(db: Connection) -> None:
+    """Queues every message to be cut into passages again."""
+    db.execute(backlog.delete())
+    uncut = select(messages.c.sequence, literal(Queue.UNCUT.value))
+    db.execute(backlog.insert().from_select(["sequence", "queue"], uncut))
+    queued = select(func.count()).where(of_user(_c.sequence, schema.users.c.number))
+    db.execute(schema.users.update().values(pending=queued.scalar_subquery()))
+
+
+def next_user(db: Connection, queue: Queue, after: int) -> int | None:
+    """The number of the next user with work in this queue, going round."""
     for start in first_key(after + 1), 0:
-        if arrival := db.scalar(_NEXT, {"lane": lane.value, "key": start}):
-            return int(arrival) >> OWNER_SHIFT
+        if sequence := db.scalar(_NEXT, {"queue": queue.value, "key": start}):
+            return int(sequence) >> USER_SHIFT
     return None
 
 
-def newest(db: Connection, owner: int, lane: Lane, limit: int) -> list[int]:
-    query = select(backlog.c.arrival).where(_IN_LANE, owned(backlog.c.arrival, owner))
-    query = query.order_by(backlog.c.arrival.desc()).limit(limit)
-    return list(db.scalars(query, {"lane": lane.value}))
+def newest(db: Connection, user: UserRow, queue: Queue, limit: int) -> list[int]:
+    query = select(_c.sequence).where(_IN_QUEUE, of_user(_c.sequence, user.number))
+    return list(db.scalars(query.order_by(_c.sequence.desc()).limit(limit), {"queue": queue.value}))
 
 
-def save(db: Connection, owner: int, embedded: Sequence[Passage]) -> list[Passage]:
-    """Stores the vectors of those passages that still exist and lack one, and returns those."""
-    lacking = set(db.scalars(_LACKING, {"ids": [passage.id for passage in embedded]}))
-    saved = [passage for passage in embedded if passage.id in lacking]
-    if saved:
-        db.execute(_ADD_VECTORS, [{"passage": p.id, "vector": p.vector} for p in saved])
-        done = db.execute(_DONE, {"arrivals": [passage.arrival for passage in saved]}).rowcount
-        users.grow(db, owner, revision=1, embedded=len(saved), pending=-done)
-    return saved
+def uncut(db: Connection, user: UserRow) -> list[int]:
+    """The user's oldest messages that wait to be cut: a few, or one that is large."""
+    size = select(slots.SIZE).where(
+        messages.c.sequence == _c.sequence, schema.slots.c.id == messages.c.slot
+    )
+    query = select(_c.sequence, size.scalar_subquery().label("size"))
+    query = query.where(_c.queue == Queue.UNCUT.value, of_user(_c.sequence, user.number))
+    rows = db.execute(query.order_by(_c.sequence).limit(_UNCUT_PAGE)).all()
+    return [row.sequence for row in slots.first_page(rows)]
 
 
-def set_aside(db: Connection, arrivals: Sequence[int]) -> None:
-    change = backlog.update().where(_LISTED).values(lane=Lane.FAILED.value)
-    db.execute(change, {"arrivals": list(arrivals)})
+def still_uncut(db: Connection, sequences: Sequence[int]) -> set[int]:
+    query = select(_c.sequence).where(_LISTED, _c.queue == Queue.UNCUT.value)
+    return set(db.scalars(query, {"sequences": list(sequences)}))
 
 
 def retry_failed(db: Connection) -> None:
-    failed = backlog.update().where(backlog.c.lane == Lane.FAILED.value)
-    db.execute(failed.values(lane=Lane.BULK.value))
+    failed = backlog.update().where(_c.queue == Queue.FAILED.value)
+    db.execute(failed.values(queue=Queue.BULK.value))
 
 
-def count_failed(db: Connection) -> int:
-    return db.execute(select(func.count()).where(backlog.c.lane == Lane.FAILED.value)).scalar_one()
+def count(db: Connection, queue: Queue, user: UserRow | None = None) -> int:
+    """How many messages of this user, or of all users, are in the queue."""
+    query = select(func.count()).where(_c.queue == queue.value)
+    return db.execute(
+        query.where(of_user(_c.sequence, user.number)) if user else query
+    ).scalar_one()
 
 
-def any_waiting(db: Connection, arrivals: Sequence[int]) -> bool:
-    return bool(db.scalar(_WAITING, {"arrivals": list(arrivals)}))
+def any_waiting(db: Connection, sequences: Sequence[int]) -> bool:
+    return bool(db.scalar(_WAITING, {"sequences": list(sequences)}))

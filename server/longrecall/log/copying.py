@@ -1,32 +1,55 @@
 """Copies one log into another that is new, on either database."""
 
+import uuid
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Row, Table, select, text, tuple_
+from sqlalchemy import Connection, Row, Table, func, select, tuple_
 
 from longrecall.errors import SetupError
-from longrecall.log import schema, users
+from longrecall.log import compacting, meta, migrations, schema, slots, users
 from longrecall.log.database import Log
+from longrecall.log.dialects import last_number, set_last_number
+from longrecall.log.sqlite import SqliteLog
 
 _ROWS_A_TURN = 500
+_COPIED = [table for table in schema.tables.sorted_tables if table is not schema.free_slots]
 
 
-def copy(source: Log, target: Log) -> int:
-    """As the source was at one moment, and whole or not at all. Returns the number of messages."""
+def back_up(source: Log, target: SqliteLog) -> int:
+    """Fills an empty file. The source may be in use, even by an older release, and is only read."""
+    found = migrations.format_of(source)
+    if found is None:
+        raise SetupError("There is no memory to back up. Check --data and --database-url.")
+    if found < schema.FORMAT:
+        migrations.upgrade_into(source, target)
+    else:
+        migrations.create(target)
+        copy(source, target)
+    with target.write() as db:
+        # The original's index runs ahead of this copy, and must never be taken for its own.
+        meta.put(db, "identity", uuid.uuid4())
+        return users.totals(db)[1]
+
+
+def copy(source: Log, target: Log) -> None:
+    """As the source was at one moment, and whole or not at all."""
     if not is_empty(target):
         raise SetupError("The target already holds a memory. Name an empty one.")
     with source.snapshot() as reading, target.write() as writing:
-        for table in schema.tables.sorted_tables:
-            writing.execute(table.delete())
+        if compacting.is_unfinished(reading):
+            raise SetupError("This log is being compacted. Finish `longrecall compact` first.")
+        schema.tables.drop_all(writing)
+        schema.tables.create_all(writing)
+        slots.prepare(writing)
+        for table in _COPIED:
             for rows in _pages(reading, table):
                 writing.execute(table.insert(), [row._asdict() for row in rows])
-        if writing.dialect.name == "postgresql":
-            # Rows that come with their numbers do not move the sequences.
-            for name, column in ("users", "owner"), ("erasures", "id"):
-                sequence = f"pg_get_serial_sequence('{name}', '{column}')"
-                writing.execute(text(f"SELECT setval({sequence}, max({column})) FROM {name}"))
-        return users.totals(writing)[1]
+        for name, column in ("users", "number"), ("erasures", "id"):
+            set_last_number(writing, name, column, last_number(reading, name, column))
+        if target.shared:
+            last_slot = writing.scalar(select(func.max(schema.slots.c.id))) or 0
+            set_last_number(writing, "slots", "id", last_slot)
 
 
 def copy_and_compare(source: Log, target: Log) -> int:
@@ -42,11 +65,11 @@ def copy_and_compare(source: Log, target: Log) -> int:
 
 def is_empty(log: Log) -> bool:
     with log.read() as db:
-        return not any(db.scalar(select(t.c.id).limit(1)) for t in (schema.users, schema.keys))
+        return not db.scalar(select(schema.users.c.number).limit(1))
 
 
 def _same(one: Log, other: Log) -> bool:
-    return all(_checksum(one, t) == _checksum(other, t) for t in schema.tables.sorted_tables)
+    return all(_checksum(one, table) == _checksum(other, table) for table in _COPIED)
 
 
 def _checksum(log: Log, table: Table) -> int:
@@ -56,6 +79,9 @@ def _checksum(log: Log, table: Table) -> int:
 
 
 def _pages(db: Connection, table: Table) -> Iterator[Sequence[Row[Any]]]:
+    if table is schema.slots:
+        yield from slots.pages(db)
+        return
     key = list(table.primary_key)
     first = query = select(table).order_by(*key).limit(_ROWS_A_TURN)
     while rows := db.execute(query).all():

@@ -23,8 +23,13 @@ class Log(ABC):
         """All statements see the log as it was at the first."""
 
     @abstractmethod
-    def write(self, user: str = "") -> AbstractContextManager[Connection]:
-        """A transaction, durable once it is left. One user's writes run one after the other."""
+    def write(
+        self, user: str = "", *, essential: bool = False
+    ) -> AbstractContextManager[Connection]:
+        """A transaction, durable once it is left. One user's writes run one after the other.
+
+        An `essential` one, such as a deletion, may use the space that is kept for a full disk.
+        """
 
     @abstractmethod
     def claim(self, work: str) -> AbstractContextManager[bool]:
@@ -36,7 +41,7 @@ class Log(ABC):
 
     @abstractmethod
     def scrub(self) -> bool:
-        """Wipes what is left of deleted rows from the files. False if it must be tried again."""
+        """Removes old versions of rows from the files. False if it must be tried again."""
 
     @abstractmethod
     def close(self) -> None: ...
@@ -49,7 +54,8 @@ def connected(engine: Engine) -> Iterator[Connection]:
             yield db
     except (exc.OperationalError, sqlite3.OperationalError) as error:
         cause = str(getattr(error, "orig", error)).partition("\n")[0]
-        raise Unavailable(f"The log cannot be used: {cause}. Try again once it can.") from None
+        remedy = "Free some space, or delete messages" if "full" in cause else "Try again later"
+        raise Unavailable(f"The log cannot be used: {cause}. {remedy}.") from None
     except exc.TimeoutError:
         raise Unavailable("All connections to the log are busy. Try again shortly.") from None
 

@@ -1,4 +1,4 @@
-"""The column types and the one expression that SQLite and PostgreSQL spell differently."""
+"""The column types and statements that SQLite and PostgreSQL spell differently."""
 
 import json
 from collections.abc import Sequence
@@ -13,26 +13,15 @@ from sqlalchemy import (
     Dialect,
     Executable,
     Integer,
-    LargeBinary,
     Text,
     TypeDecorator,
     bindparam,
+    text,
 )
 from sqlalchemy.dialects import sqlite
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
-
-
-class _Utf8(TypeDecorator[str]):
-    impl = LargeBinary
-    cache_ok = True
-
-    def process_bind_param(self, value: str | None, dialect: Dialect) -> bytes | None:
-        return None if value is None else value.encode()
-
-    def process_result_value(self, value: bytes | None, dialect: Dialect) -> str | None:
-        return None if value is None else value.decode()
 
 
 class _Json(TypeDecorator[list[Any]]):
@@ -47,8 +36,6 @@ class _Json(TypeDecorator[list[Any]]):
 Number = BigInteger().with_variant(Integer(), "sqlite")
 # Ids compare by their bytes, whatever the database's locale.
 Name = Text().with_variant(Text(collation="C"), "postgresql")
-# PostgreSQL's text cannot hold U+0000, and messages can.
-AnyText = Text().with_variant(_Utf8(), "postgresql")
 
 
 class _Among(FunctionElement[bool]):
@@ -91,3 +78,21 @@ def _among_on_sqlite(element: _Among, compiler: SQLCompiler, **options: Any) -> 
 def _among_on_postgres(element: _Among, compiler: SQLCompiler, **options: Any) -> str:
     column, values = (compiler.process(clause, **options) for clause in element.clauses)
     return f"{column} = ANY({values})"
+
+
+def last_number(db: Connection, table: str, column: str) -> int:
+    """The highest number that an autoincrementing column has given out."""
+    if db.dialect.name == "sqlite":
+        query = "SELECT seq FROM sqlite_sequence WHERE name = :table"
+    else:
+        query = "SELECT pg_sequence_last_value(pg_get_serial_sequence(:table, :column))"
+    return int(db.scalar(text(query), {"table": table, "column": column}) or 0)
+
+
+def set_last_number(db: Connection, table: str, column: str, number: int) -> None:
+    values = {"table": table, "column": column, "number": max(number, 1)}
+    if db.dialect.name == "sqlite":
+        db.execute(text("DELETE FROM sqlite_sequence WHERE name = :table"), values)
+        db.execute(text("INSERT INTO sqlite_sequence VALUES (:table, :number)"), values)
+    else:
+        db.execute(text("SELECT setval(pg_get_serial_sequence(:table, :column), :number)"), values)

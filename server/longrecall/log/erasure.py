@@ -3,108 +3,125 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, and_, bindparam, exists, func, select, text
+from sqlalchemy import ColumnElement, Connection, Table, bindparam, exists, func, select, tuple_
 
-from longrecall.log import messages, passages, schema, sessions, users
-from longrecall.log.appending import rewrite_history
+from longrecall.log import removals, schema, sessions, slots, summaries, users
 from longrecall.log.dialects import among
-from longrecall.log.schema import erasures, forgotten, owned
-from longrecall.log.users import Owner
-from longrecall.messages import Place
-from longrecall.passages import Change
+from longrecall.log.schema import erasures, messages, of_user
+from longrecall.log.users import UserRow
 
-_REMEMBER = text("INSERT INTO forgotten VALUES (:owner, :gist) ON CONFLICT DO NOTHING")
-_PENDING = select(exists().where(erasures.c.user == bindparam("user")))
+_ROWS_A_STEP = 2000
+
+_c = erasures.c
+_LISTED = among(_c.id, "ids")
+_PENDING = select(exists().where(_c.bucket == bindparam("bucket"), _c.slot.is_not(None)))
+# Sessions go before summaries, since a summary is only ever stored while its session exists.
+_SWEPT = (
+    *(schema.removals, schema.backlog, schema.sessions, schema.summaries, messages),
+    *(schema.passages, schema.speakers, schema.words, schema.tombstones),
+)
 
 
 class Erasure(NamedTuple):
     id: int
-    user: str | None
+    user_number: int
     wipes: bool
+    sweeps: bool
+    user: str | None
+    """None once the index is clean."""
 
 
-class Erased(NamedTuple):
-    messages: int
-    change: Change
+def erase_message(db: Connection, user: UserRow, id: str) -> int | None:
+    """Returns how many messages will be removed, or None if nothing has changed."""
+    return _erase(db, user, messages.c.id_hash == user.hash(id)) or None
 
 
-def erase_message(db: Connection, owner: Owner, id: str) -> Erased | None:
-    row = messages.rows_by_id(db, owner.number, [id]).get(id)
-    if row is None:
+def erase_sessions(db: Connection, user: UserRow, hashes: Sequence[int]) -> int | None:
+    """Returns how many messages will be removed, or None if nothing has changed."""
+    if not sessions.remove(db, user, hashes):
         return None
-    erased = _erase(db, owner, schema.messages.c.arrival == row.arrival)
-    current = not (row.superseded or row.interrupted)
-    sessions.grow(db, owner.number, row.session, messages=-1, current=-current)
-    rewrite_history(db, owner, row.session, Place(row.timestamp, row.arrival))
-    # An empty session goes too, unless its own ttl must hold for later messages.
-    table = schema.sessions
-    empty = and_(table.c.id == row.session, table.c.messages == 0, table.c.ttl.is_(None))
-    db.execute(table.delete().where(table.c.owner == owner.number, empty))
-    return erased
+    summaries.discard_sessions(db, user, hashes)
+    return _erase(db, user, messages.c.session_hash.in_(hashes), even_if_none=True)
 
 
-def erase_sessions(db: Connection, owner: Owner, ids: Sequence[str]) -> Erased | None:
-    table, summaries = schema.sessions, schema.summaries
-    doomed = table.delete().where(table.c.owner == owner.number, table.c.id.in_(ids))
-    if not db.execute(doomed).rowcount:
-        return None
-    db.execute(
-        summaries.delete().where(summaries.c.owner == owner.number, summaries.c.session.in_(ids))
-    )
-    within = and_(schema.messages.c.owner == owner.number, schema.messages.c.session.in_(ids))
-    return _erase(db, owner, within)
-
-
-def erase_user(db: Connection, user: str) -> int:
-    """With their keys. The index is left to `pending`."""
-    revoked = db.execute(schema.keys.delete().where(schema.keys.c.user == user)).rowcount
-    owner = users.find(db, user)
-    if owner or revoked:
-        db.execute(erasures.insert().values(user=user, wipes=True))
-    if owner is None:
+def erase_user(db: Connection, id: str) -> int:
+    """Deletes the user's own row and keys, after which nothing leads to the rest. See `sweep`."""
+    if (user := users.find(db, id)) is None:
         return 0
-    for table in schema.users, schema.sessions, schema.speakers, schema.summaries, forgotten:
-        db.execute(table.delete().where(table.c.owner == owner.number))
-    for table in schema.passages, schema.vectors, schema.words, schema.backlog, schema.messages:
-        (key,) = table.primary_key
-        deleted = db.execute(table.delete().where(owned(key, owner.number))).rowcount
-    return deleted
+    db.execute(schema.keys.delete().where(schema.keys.c.user_number == user.number))
+    table = schema.users
+    deleting = table.delete().where(table.c.number == user.number)
+    slot, count = db.execute(deleting.returning(table.c.slot, table.c.messages)).one()
+    slots.erase(db, [slot])
+    note(db, user, wipes=True, sweeps=True)
+    return int(count)
 
 
-def forgotten_among(db: Connection, owner: int, gists: Collection[int]) -> set[int]:
-    """Which of these are the gists of messages that were deleted or expired."""
-    query = select(forgotten.c.gist).where(forgotten.c.owner == owner)
-    return set(db.scalars(query.where(among(forgotten.c.gist, "gists")), {"gists": list(gists)}))
+def note(db: Connection, user: UserRow, *, wipes: bool, sweeps: bool = False) -> None:
+    (slot,) = slots.add(db, [slots.pack(user.id)])
+    row = {"user_number": user.number, "bucket": users.bucket_of(user.id), "slot": slot}
+    db.execute(erasures.insert(), row | {"wipes": wipes, "sweeps": sweeps})
 
 
-def pending(db: Connection) -> list[Erasure]:
-    return list(map(Erasure._make, db.execute(select(erasures))))
+def sweep(db: Connection, erasure: Erasure) -> None:
+    """Deletes some of the rows that an erased user has left, or records that there are none."""
+    room = _ROWS_A_STEP
+    for table in _SWEPT:
+        deleted, more = _delete_some(db, table, erasure.user_number, room)
+        if more or (room := room - deleted) <= 0:
+            return
+    db.execute(erasures.update().where(_c.id == erasure.id).values(sweeps=False))
 
 
-def is_pending(db: Connection, user: str) -> bool:
-    return bool(db.scalar(_PENDING, {"user": user}))
+def pending(db: Connection, *conditions: ColumnElement[bool]) -> list[Erasure]:
+    query = select(_c.id, _c.user_number, _c.wipes, _c.sweeps, slots.data_of(_c.slot))
+    rows = db.execute(query.where(*conditions))
+    return [Erasure._make([*row, data and slots.unpack_text(data)]) for *row, data in rows]
+
+
+def sweeping(db: Connection) -> list[Erasure]:
+    return pending(db, _c.sweeps)
+
+
+def may_be_pending(db: Connection, user: str) -> bool:
+    """Whether the index may still hold points that this user's log has not."""
+    return bool(db.scalar(_PENDING, {"bucket": users.bucket_of(user)}))
 
 
 def count_pending(db: Connection) -> int:
-    return db.execute(select(func.count()).where(erasures.c.wipes)).scalar_one()
+    return db.execute(select(func.count()).where(_c.wipes)).scalar_one()
 
 
 def mark_purged(db: Connection, ids: Collection[int]) -> None:
-    change = erasures.update().where(among(erasures.c.id, "ids")).values(user=None)
-    db.execute(change, {"ids": list(ids)})
+    slots.erase(db, db.scalars(select(_c.slot).where(_LISTED), {"ids": list(ids)}))
+    db.execute(erasures.update().where(_LISTED).values(slot=None), {"ids": list(ids)})
 
 
 def mark_scrubbed(db: Connection, ids: Collection[int]) -> None:
-    done = erasures.delete().where(among(erasures.c.id, "ids"), erasures.c.user.is_(None))
-    db.execute(done, {"ids": list(ids)})
+    db.execute(erasures.delete().where(_LISTED, _c.slot.is_(None)), {"ids": list(ids)})
 
 
-def _erase(db: Connection, owner: Owner, which: ColumnElement[bool]) -> Erased:
-    table = schema.messages
-    rows = db.execute(table.delete().where(which).returning(table.c.arrival, table.c.gist)).all()
-    if rows:
-        db.execute(_REMEMBER, [{"owner": owner.number, "gist": row.gist} for row in rows])
-    removed = passages.remove(db, owner.number, [row.arrival for row in rows])
-    users.grow(db, owner.number, revision=1, messages=-len(rows))
-    db.execute(erasures.insert().values(user=owner.id, wipes=True))
-    return Erased(len(rows), Change(removed=removed))
+def _erase(
+    db: Connection, user: UserRow, which: ColumnElement[bool], *, even_if_none: bool = False
+) -> int:
+    count = removals.add(db, (messages.c.user_number == user.number) & which, erases=True)
+    if count or even_if_none:
+        users.grow(db, user.number, messages=-count)
+        note(db, user, wipes=True)
+    return count
+
+
+def _delete_some(db: Connection, table: Table, number: int, limit: int) -> tuple[int, bool]:
+    """Returns how many of the user's rows it deleted, and whether their size made it stop."""
+    key = list(table.primary_key)
+    own = key[0] == number if key[0].name == "user_number" else of_user(key[0], number)
+    size = select(slots.SIZE).where(schema.slots.c.id == table.c.get("slot")).scalar_subquery()
+    query = select(*key, func.coalesce(size, 0).label("size")).where(own)
+    rows = db.execute(query.order_by(*key).limit(limit)).all()
+    if page := slots.first_page(rows):
+        deleting = table.delete().where(own, tuple_(*key) <= page[-1][:-1])
+        if "slot" in table.c:
+            slots.erase(db, db.scalars(deleting.returning(table.c.slot)))
+        else:
+            db.execute(deleting)
+    return len(page), len(page) < len(rows)

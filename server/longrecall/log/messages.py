@@ -1,11 +1,12 @@
 """Reads messages, and turns them into rows and back."""
 
+import hashlib
 import itertools
 import json
 from collections.abc import Iterator, Sequence
 from datetime import timedelta, timezone
 from operator import gt, lt
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import (
     ColumnElement,
@@ -23,112 +24,146 @@ from sqlalchemy import (
     union_all,
 )
 
-from longrecall.fields import microseconds, moment_at, to_json
+from longrecall.fields import moment_at, to_json
+from longrecall.log import slots
 from longrecall.log.dialects import Number, among
 from longrecall.log.schema import INSTRUCTING, messages
-from longrecall.messages import INSTRUCTING_ROLES, Entry, Message, Place, StoredMessage
+from longrecall.log.users import UserRow
+from longrecall.messages import (
+    INSTRUCTING_ROLES,
+    Entry,
+    Message,
+    SortKey,
+    StoredMessage,
+    id_within,
+)
 
-START, END = Place(-(2**62), 0), Place(2**62, 0)
+START, END = SortKey(-(2**62), 0), SortKey(2**62, 0)
 
 _MARKS = ("superseded", "interrupted")
-_IN_COLUMNS = {"id", "session", "timestamp", *_MARKS}
+_OUTSIDE_THE_BODY = {"id", "session", "timestamp", *_MARKS}
+_SAID = ("role", "content", "tool_calls", "tool_call_id")
 _PAGE_BYTES = 16 * 1024 * 1024
 
-PLACE = tuple_(messages.c.timestamp, messages.c.arrival)
-CURRENT = and_(not_(messages.c.superseded), not_(messages.c.interrupted))
+_c = messages.c
+SORT_KEY = tuple_(_c.sort_time, _c.sequence)
+CURRENT = and_(not_(_c.superseded), not_(_c.interrupted))
+ROWS = select(messages, slots.data_of(_c.slot).label("data"))
 
-_OWNED = select(messages).where(messages.c.owner == bindparam("owner"))
-_END = tuple_(bindparam("end_timestamp", type_=Number), bindparam("end_arrival", type_=Number))
+_OF_USER = _c.user_number == bindparam("number")
+_END = tuple_(bindparam("end_time", type_=Number), bindparam("end_sequence", type_=Number))
 
 
 def _paged(beyond: Any, direction: Any, *conditions: Any) -> CompoundSelect[Any]:
-    """A session's next messages from a place.
+    """A session's next messages from a sort key.
 
-    In two parts, as SQLite would otherwise step through all that share the place's timestamp.
+    In two parts, as SQLite would otherwise step through all that share the key's time.
     """
-    session = _OWNED.where(messages.c.session == bindparam("session"), *conditions)
-    timestamp, arrival = (bindparam(name, type_=Number) for name in Place._fields)
-    tied = session.where(messages.c.timestamp == timestamp, beyond(messages.c.arrival, arrival))
-    parts = union_all(tied, session.where(beyond(messages.c.timestamp, timestamp)))
-    return parts.order_by(*map(direction, Place._fields)).limit(bindparam("limit"))
+    session = ROWS.where(_OF_USER, _c.session_hash == bindparam("session"), *conditions)
+    time, sequence = (bindparam(name, type_=Number) for name in SortKey._fields)
+    tied = session.where(_c.sort_time == time, beyond(_c.sequence, sequence))
+    parts = union_all(tied, session.where(beyond(_c.sort_time, time)))
+    return parts.order_by(direction("sort_time"), direction("sequence")).limit(bindparam("limit"))
 
 
 _FORWARD = _paged(gt, asc)
-_FORWARD_CURRENT = _paged(gt, asc, CURRENT)
-_BETWEEN = _paged(gt, asc, CURRENT, PLACE < _END, among(messages.c.role, "roles"))
+_BETWEEN = _paged(gt, asc, CURRENT, SORT_KEY < _END, among(_c.role, "roles"))
 _BACKWARD = _paged(lt, desc, CURRENT)
 _BACKWARD_INSTRUCTING = _paged(lt, desc, CURRENT, text(INSTRUCTING))
-_BY_IDS = _OWNED.where(among(messages.c.id, "ids"))
+_BY_IDS = select(messages).where(_OF_USER, among(_c.id_hash, "hashes"))
+_BY_SEQUENCES = ROWS.where(among(_c.sequence, "sequences")).order_by(_c.sequence)
 
 
-def in_session(owner: int, session: str) -> ColumnElement[bool]:
-    return and_(messages.c.owner == owner, messages.c.session == session)
+class Body(NamedTuple):
+    """A message's fields other than its id, session, timestamp and marks."""
+
+    json: bytes
+    digest: str
+    """Of what was said, without the metadata and a provider's own fields."""
+
+    @classmethod
+    def of(cls, fields: dict[str, Any]) -> "Body":
+        said = to_json([fields.get(name) for name in _SAID])
+        return cls(to_json(fields), hashlib.sha256(said).hexdigest())
 
 
-def body_of(message: Message) -> bytes:
-    return to_json(message.model_dump(exclude_unset=True, exclude=_IN_COLUMNS))
+def body_of(message: Message) -> Body:
+    return Body.of(message.model_dump(exclude_unset=True, exclude=_OUTSIDE_THE_BODY))
 
 
-def time_of(message: Message, stamp: int) -> dict[str, int | None]:
-    """The columns for the message's own timestamp or, without one, for the server's stamp."""
-    if message.timestamp is None:
-        return {"timestamp": stamp, "utc_offset": None}
-    offset = message.timestamp.utcoffset() or timedelta()
-    return {"timestamp": microseconds(message.timestamp), "utc_offset": int(offset.total_seconds())}
+def hashes_of(user: UserRow, session: str, id: str, body: Body, content: int) -> dict[str, int]:
+    """The columns by which a message is found. `content` is its `content_hash`."""
+    # An import gives an id a suffix only while another session has it, which a deletion changes.
+    plain_id = id.removesuffix(id_within(session, ""))
+    return {
+        "user_number": user.number,
+        "id_hash": user.hash(id),
+        "session_hash": user.hash(session),
+        "content_hash": user.hash(content),
+        "tombstone": user.hash(f"{id_within(session, plain_id)}/{body.digest}"),
+    }
+
+
+def insert(db: Connection, rows: Sequence[dict[str, Any]], data: Sequence[bytes]) -> None:
+    """`data` holds each message's id, session and body, packed for its slot."""
+    with_slots = zip(rows, slots.add(db, data), strict=True)
+    db.execute(messages.insert(), [row | {"slot": slot} for row, slot in with_slots])
+
+
+def in_session(user: UserRow, session_hash: int) -> ColumnElement[bool]:
+    return and_(_c.user_number == user.number, _c.session_hash == session_hash)
 
 
 def entry_of(row: Row[Any]) -> Entry:
+    id, session, body = slots.unpack(row.data)
     moment = moment_at(row.timestamp).astimezone(timezone(timedelta(seconds=row.utc_offset or 0)))
-    fields = json.loads(row.body) | {"id": row.id, "session": row.session, "timestamp": moment}
+    fields = json.loads(body) | {"id": id.decode(), "session": session.decode()}
     marks = {mark: True for mark in _MARKS if getattr(row, mark)}
-    return Entry(Place(row.timestamp, row.arrival), StoredMessage.model_validate(fields | marks))
+    message = StoredMessage.model_validate(fields | marks | {"timestamp": moment})
+    return Entry(SortKey(row.sort_time, row.sequence), message)
 
 
-def rows_by_id(db: Connection, owner: int, ids: Sequence[str]) -> dict[str, Row[Any]]:
-    return {row.id: row for row in db.execute(_BY_IDS, {"owner": owner, "ids": list(ids)})}
+def rows_by_id(db: Connection, user: UserRow, ids: Sequence[str]) -> dict[str, Row[Any]]:
+    """The rows have no `data`."""
+    by_hash = {user.hash(id): id for id in ids}
+    rows = db.execute(_BY_IDS, {"number": user.number, "hashes": list(by_hash)})
+    return {by_hash[row.id_hash]: row for row in rows}
 
 
-def by_arrival(db: Connection, after: int, limit: int) -> list[tuple[int, Entry]]:
-    """Every user's messages, each with its owner."""
-    query = select(messages).where(messages.c.arrival > after).order_by(messages.c.arrival)
-    return [(row.owner, entry_of(row)) for row in db.execute(query.limit(limit))]
+def rows_by_sequence(db: Connection, sequences: Sequence[int]) -> Iterator[Row[Any]]:
+    yield from db.execute(_BY_SEQUENCES, {"sequences": list(sequences)})
 
 
-def after(
-    db: Connection, owner: int, session: str, place: Place, limit: int, *, marked: bool = False
-) -> list[Entry]:
-    """The next messages, fewer than `limit` if they are very large; none only at the end.
-
-    `marked` includes those that are superseded or interrupted.
-    """
-    return _page(db, _FORWARD if marked else _FORWARD_CURRENT, owner, session, place, limit)
+def after(db: Connection, user: UserRow, session: str, start: SortKey, limit: int) -> list[Entry]:
+    """The next messages, current or not. Fewer than `limit` if they are very large."""
+    return _page(db, _FORWARD, user, session, start, limit)
 
 
 def newest_first(
-    db: Connection, owner: int, session: str, before: Place = END, *, expected: int = 8
+    db: Connection, user: UserRow, session: str, before: SortKey = END, *, expected: int = 8
 ) -> Iterator[Entry]:
     """The current messages, read in growing pages as they are asked for."""
-    while page := _page(db, _BACKWARD, owner, session, before, expected):
+    while page := _page(db, _BACKWARD, user, session, before, expected):
         yield from page
-        before, expected = page[-1].place, min(expected * 2, 512)
+        before, expected = page[-1].sort_key, min(expected * 2, 512)
 
 
 def between(
-    db: Connection, owner: int, session: str, start: Place, end: Place, roles: Sequence[str]
+    db: Connection, user: UserRow, session: str, start: SortKey, end: SortKey, roles: Sequence[str]
 ) -> Iterator[Entry]:
-    """The current messages of these roles strictly between two places, oldest first."""
+    """The current messages of these roles strictly between two sort keys, oldest first."""
     size = 64
-    bounds = {"end_timestamp": end.timestamp, "end_arrival": end.arrival, "roles": list(roles)}
-    while page := _page(db, _BETWEEN, owner, session, start, size, **bounds):
+    bounds = {"end_time": end.time, "end_sequence": end.sequence, "roles": list(roles)}
+    while page := _page(db, _BETWEEN, user, session, start, size, **bounds):
         yield from page
-        start, size = page[-1].place, min(size * 2, 512)
+        start, size = page[-1].sort_key, min(size * 2, 512)
 
 
-def instructions(db: Connection, owner: int, session: str, before: Place = END) -> list[Entry]:
+def instructions(db: Connection, user: UserRow, session: str, before: SortKey = END) -> list[Entry]:
     """The newest unbroken run of current system and developer messages."""
-    if not (run := _page(db, _BACKWARD_INSTRUCTING, owner, session, before, 1)):
+    if not (run := _page(db, _BACKWARD_INSTRUCTING, user, session, before, 1)):
         return []
-    earlier = newest_first(db, owner, session, run[0].place, expected=1)
+    earlier = newest_first(db, user, session, run[0].sort_key, expected=1)
     run += itertools.takewhile(lambda entry: entry.message.role in INSTRUCTING_ROLES, earlier)
     return run[::-1]
 
@@ -136,17 +171,17 @@ def instructions(db: Connection, owner: int, session: str, before: Place = END) 
 def _page(
     db: Connection,
     query: CompoundSelect[Any],
-    owner: int,
+    user: UserRow,
     session: str,
-    bound: Place,
+    bound: SortKey,
     limit: int,
     **more: Any,
 ) -> list[Entry]:
     entries, size = [], 0
-    values = {"owner": owner, "session": session, "limit": limit} | bound._asdict() | more
-    with db.execute(query, values) as rows:
+    values = {"number": user.number, "session": user.hash(session), "limit": limit}
+    with db.execute(query, values | bound._asdict() | more) as rows:
         for row in rows:
             entries.append(entry_of(row))
-            if (size := size + len(row.body)) > _PAGE_BYTES:
+            if (size := size + len(row.data)) > _PAGE_BYTES:
                 break
     return entries

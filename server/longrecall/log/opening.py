@@ -1,20 +1,30 @@
-"""Opens the log that the settings name, at the current format."""
+"""Opens the log that the settings name."""
 
 from sqlalchemy.exc import ProgrammingError
 
 from longrecall.errors import SetupError
 from longrecall.folder import DataFolder
+from longrecall.log import compacting, migrations, schema
 from longrecall.log.database import Log
-from longrecall.log.migrations import migrate
 from longrecall.log.postgres import PostgresLog
 from longrecall.log.sqlite import SqliteLog
 from longrecall.settings import Settings
 
 
 def open_log(settings: Settings) -> Log:
-    log = _connect(settings)
+    """At the current format. The caller must hold the data folder."""
+    log = connect(settings)
     try:
-        migrate(log)
+        found = migrations.format_of(log)
+        if found is None:
+            migrations.create(log)
+        elif found == schema.FORMAT:
+            compacting.finish(log)
+        elif isinstance(log, SqliteLog):
+            migrations.upgrade_sqlite(log)
+            log = connect(settings)
+        else:
+            migrations.upgrade_postgres(log)
     except ProgrammingError as error:
         log.close()
         cause = str(error.orig).partition("\n")[0]
@@ -28,9 +38,10 @@ def open_log(settings: Settings) -> Log:
     return log
 
 
-def _connect(settings: Settings) -> Log:
+def connect(settings: Settings) -> Log:
+    """Leaves the log as it is, whatever its format."""
     if not settings.database_url:
         return SqliteLog(DataFolder(settings.data).log)
-    terms = settings.model_dump_json(include={"qdrant_url", "qdrant_collection", "session_ttl"})
+    shared = settings.model_dump_json(include={"qdrant_url", "qdrant_collection", "session_ttl"})
     url = settings.database_url.get_secret_value()
-    return PostgresLog(url, settings.database_connections, terms)
+    return PostgresLog(url, settings.database_connections, f"{schema.FORMAT} {shared}")

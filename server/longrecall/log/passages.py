@@ -1,127 +1,213 @@
-"""Stores passages in their session's order, and reads them back with their neighbours."""
+"""Stores passages, and reads them back with their neighbours in the session."""
 
-from collections.abc import Sequence
+import struct
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Select, and_, bindparam, case, func, select
+from sqlalchemy import Connection, LargeBinary, Select, bindparam, func, literal, select
 
-from longrecall.log import backlog, schema, users, vocabulary
-from longrecall.log.dialects import Number, among, fetch
-from longrecall.log.schema import owned, passages, vectors
+from longrecall.log import schema, slots, users, vocabulary
+from longrecall.log.dialects import among, fetch
+from longrecall.log.schema import of_user, passages
+from longrecall.log.users import UserRow
+from longrecall.messages import Role, SortKey
 from longrecall.passages import Passage
 
-# Tool results are counted from here, so that they never part a question from its answer.
-_TOOL_POSITIONS = 1 << 40
+_REACH = 2
+"""How many neighbours on each side are read with a passage."""
+_PAGE = 1000
 
-_WITH_VECTORS = passages.outerjoin(vectors, vectors.c.passage == passages.c.id)
+_POSITION = struct.Struct(">?QQQ")
+_OFFSETS = struct.Struct("<9I")
+
+_c = passages.c
+_hit, _near, _other = (passages.alias(name) for name in ("hit", "near", "other"))
+
+
+def _beside(passage: Any, column: str, steps: int) -> Any:
+    """A column of the passage that lies so many steps after this one, or before it, or NULL."""
+    position, own = _other.c.position, passage.c.position
+    query = select(_other.c[column]).where(
+        _other.c.user_number == passage.c.user_number,
+        _other.c.thread == passage.c.thread,
+        position > own if steps > 0 else position < own,
+    )
+    query = query.order_by(position if steps > 0 else position.desc())
+    return query.limit(1).offset(abs(steps) - 1).correlate(passage).scalar_subquery()
+
+
 _PASSAGES = select(
-    *(passages.c[name] for name in Passage._fields[:-1]), vectors.c.vector
-).select_from(_WITH_VECTORS)
-
-_hit, _near = passages.alias("hit"), passages.alias("near")
-_reach = bindparam("reach", type_=Number)
-_NEIGHBOURS = select(_near.c.id).where(
-    among(_hit.c.id, "ids"),
-    _hit.c.owner + 0 == bindparam("owner"),  # The sum keeps planners from scanning by owner.
-    _near.c.owner == _hit.c.owner,
-    _near.c.session == _hit.c.session,
-    _near.c.position.between(_hit.c.position - _reach, _hit.c.position + _reach),
+    *(_c[name] for name in ("id", "sequence", "position", "role", "timestamp", "excerpt")),
+    _c.embedded,
+    _beside(passages, "id", -1),
+    slots.data_of(_c.slot),
 )
-_AROUND = _PASSAGES.where(passages.c.id.in_(_NEIGHBOURS))
-_WITH_IDS = _PASSAGES.where(among(passages.c.id, "ids"))
-_OF_MESSAGES = _PASSAGES.where(among(passages.c.arrival, "arrivals"))
-_UNEMBEDDED = (
-    _OF_MESSAGES.where(vectors.c.passage.is_(None))
-    .order_by(passages.c.arrival.desc())
+# The sum keeps planners from scanning all of the user's passages.
+_HITS = among(_hit.c.id, "ids") & (_hit.c.user_number + 0 == bindparam("number"))
+_NEIGHBOURS = select(_near.c.id).where(
+    _HITS,
+    _near.c.user_number == _hit.c.user_number,
+    _near.c.thread == _hit.c.thread,
+    _near.c.position.between(
+        func.coalesce(_beside(_hit, "position", -_REACH), literal(b"", LargeBinary)),
+        func.coalesce(_beside(_hit, "position", _REACH), literal(b"\xff", LargeBinary)),
+    ),
+)
+_AROUND = _PASSAGES.where(_c.id.in_(_NEIGHBOURS))
+_WITH_IDS = _PASSAGES.where(_c.id.in_(select(_hit.c.id).where(_HITS)))
+_OF_MESSAGES = _PASSAGES.where(among(_c.sequence, "sequences")).limit(bindparam("limit"))
+_UNEMBEDDED = _OF_MESSAGES.where(~_c.embedded).order_by(_c.sequence.desc())
+_ENDING = (
+    _PASSAGES.where(_c.user_number == bindparam("number"), _c.thread == bindparam("thread"))
+    .order_by(_c.position.desc())
     .limit(bindparam("limit"))
 )
-
-_IN_SESSION = and_(
-    passages.c.owner == bindparam("number"), passages.c.session == bindparam("session_id")
+_LISTED = among(_c.id, "ids")
+_SET_EMBEDDED = (
+    passages.update().where(_LISTED, ~_c.embedded).values(embedded=True).returning(_c.id, _c.slot)
 )
-_BACKWARD = and_(_IN_SESSION, passages.c.position < bindparam("below"))
-_LAST_POSITION = select(func.max(passages.c.position)).where(_BACKWARD)
-_ENDING = _PASSAGES.where(_BACKWARD).order_by(passages.c.position.desc()).limit(bindparam("limit"))
-_EXISTING = select(passages.c.id).where(among(passages.c.id, "ids"))
-_INSERT = passages.insert()
 
 
-def around(db: Connection, owner: int, ids: Sequence[int], reach: int) -> list[Passage]:
-    """Those of these passages that are this user's, with `reach` neighbours on each side."""
-    return _read(db, _AROUND, {"owner": owner, "ids": list(ids), "reach": reach})
+def position_of(role: Role, message: SortKey, id: int) -> bytes:
+    return _POSITION.pack(role == "tool", message.time + 2**63, message.sequence, id)
 
 
-def with_ids(db: Connection, ids: Sequence[int]) -> list[Passage]:
-    return _read(db, _WITH_IDS, {"ids": list(ids)})
+def around(db: Connection, user: UserRow, ids: Sequence[int]) -> list[Passage]:
+    """Those of these passages that are this user's, with their neighbours."""
+    return _read(db, _AROUND, {"number": user.number, "ids": list(ids)})
+
+
+def with_ids(db: Connection, user: UserRow, ids: Sequence[int]) -> list[Passage]:
+    return _read(db, _WITH_IDS, {"number": user.number, "ids": list(ids)})
+
+
+def pages(db: Connection, user: UserRow) -> Iterator[list[Passage]]:
+    """All of a user's passages."""
+    ids = list(inventory(db, user))
+    return (with_ids(db, user, ids[at : at + _PAGE]) for at in range(0, len(ids), _PAGE))
 
 
 def gone(db: Connection, ids: Sequence[int]) -> list[int]:
-    return list(set(ids).difference(db.scalars(_EXISTING, {"ids": list(ids)})))
+    return list(set(ids).difference(db.scalars(select(_c.id).where(_LISTED), {"ids": list(ids)})))
 
 
-def ending(db: Connection, owner: int, session: str, limit: int) -> list[Passage]:
+def ending(db: Connection, user: UserRow, session: str, limit: int) -> list[Passage]:
     """The last passages of a session, newest first, tool results aside."""
-    where = {"number": owner, "session_id": session, "below": _TOOL_POSITIONS}
-    return _read(db, _ENDING, where | {"limit": limit})
+    return _read(db, _ENDING, {"number": user.number, "thread": user.hash(session), "limit": limit})
 
 
-def unembedded(db: Connection, arrivals: Sequence[int], limit: int) -> list[Passage]:
-    return _read(db, _UNEMBEDDED, {"arrivals": list(arrivals), "limit": limit})
+def unembedded(db: Connection, sequences: Sequence[int], limit: int) -> list[Passage]:
+    return _read(db, _UNEMBEDDED, {"sequences": list(sequences), "limit": limit})
 
 
-def inventory(db: Connection, owner: int) -> dict[int, bool]:
+def count(db: Connection, sequences: Sequence[int]) -> dict[int, int]:
+    """How many passages each of these messages has, if it has any."""
+    query = select(_c.sequence, func.count()).where(among(_c.sequence, "sequences"))
+    return dict(db.execute(query.group_by(_c.sequence), {"sequences": list(sequences)}).all())
+
+
+def newest_id(db: Connection, user: UserRow) -> int | None:
+    return db.scalar(select(func.max(_c.id)).where(of_user(_c.id, user.number)))
+
+
+def inventory(db: Connection, user: UserRow) -> dict[int, bool]:
     """The ids of a user's passages, and whether each is embedded."""
-    query = select(passages.c.id, vectors.c.passage.is_not(None)).select_from(_WITH_VECTORS)
-    return {id: bool(has) for id, has in db.execute(query.where(owned(passages.c.id, owner)))}
+    return dict(db.execute(select(_c.id, _c.embedded).where(of_user(_c.id, user.number))).all())
 
 
-def append(db: Connection, owner: int, session: str, new: Sequence[Passage]) -> None:
-    """Gives each the next position in the session, and counts their words."""
-    rows = []
-    for start, tool in (0, False), (_TOOL_POSITIONS, True):
-        if run := [passage for passage in new if (passage.role == "tool") == tool]:
-            where = {"number": owner, "session_id": session, "below": start + _TOOL_POSITIONS}
-            last = max(db.scalar(_LAST_POSITION, where) or 0, start)
-            rows += [
-                passage._asdict() | {"owner": owner, "position": position}
-                for position, passage in enumerate(run, last + 1)
-            ]
-    if rows:
-        db.execute(_INSERT, rows)
-        vocabulary.count(db, owner, new, +1)
+def insert(db: Connection, user: UserRow, new: Sequence[Passage], dimension: int) -> None:
+    """Stores the passages, with room for the vectors that they lack, and counts their words."""
+    if not new:
+        return
+    blank = bytes(2 * dimension)
+    rows = [
+        {
+            "id": passage.id,
+            "user_number": user.number,
+            "slot": slot,
+            "sequence": passage.sequence,
+            # Tool results are a thread apart, so that they never part a question from its answer.
+            "thread": user.hash(passage.session) ^ (passage.role == "tool"),
+            "position": passage.position,
+            "role": passage.role,
+            "timestamp": passage.timestamp,
+            "excerpt": passage.excerpt,
+            "embedded": passage.vector is not None,
+        }
+        for passage, slot in zip(new, slots.add(db, [_packed(p, blank) for p in new]), strict=True)
+    ]
+    db.execute(passages.insert(), rows)
+    _count(db, user, new, +1)
 
 
-def put_in_order(db: Connection, owner: int, session: str) -> None:
-    """Numbers a session's passages afresh, after some have arrived out of time order."""
-    start = case((passages.c.role == "tool", _TOOL_POSITIONS), else_=0)
-    number = func.row_number().over(
-        partition_by=passages.c.role == "tool",
-        order_by=(passages.c.timestamp, passages.c.arrival, passages.c.id),
+def save_vectors(db: Connection, user: UserRow, embedded: Sequence[Passage]) -> list[Passage]:
+    """Stores the vectors of those passages that still exist and lack one, and returns those."""
+    slot_of: dict[int, int] = dict(
+        db.execute(_SET_EMBEDDED, {"ids": [p.id for p in embedded]}).all()
     )
-    right = select(passages.c.id, (start + number).label("position")).where(_IN_SESSION).subquery()
-    moved = and_(passages.c.id == right.c.id, passages.c.position != right.c.position)
-    change = passages.update().where(moved).values(position=right.c.position)
-    db.execute(change, {"number": owner, "session_id": session})
+    if saved := [passage for passage in embedded if passage.id in slot_of]:
+        moved = slots.replace(db, {slot_of[p.id]: _packed(p, b"") for p in saved})
+        for id, slot in slot_of.items():
+            if slot in moved:
+                db.execute(passages.update().where(_c.id == id).values(slot=moved[slot]))
+        users.grow(db, user.number, embedded=len(saved))
+    return saved
 
 
-def remove(db: Connection, owner: int, arrivals: Sequence[int]) -> list[int]:
-    """Removes the passages of these messages with all that was derived, and gives their ids."""
-    doomed = _read(db, _OF_MESSAGES, {"arrivals": list(arrivals)})
-    ids = [passage.id for passage in doomed]
-    vocabulary.count(db, owner, doomed, -1)
-    db.execute(vectors.delete().where(among(vectors.c.passage, "ids")), {"ids": ids})
-    db.execute(passages.delete().where(among(passages.c.id, "ids")), {"ids": ids})
-    embedded = sum(passage.vector is not None for passage in doomed)
-    pending = backlog.remove(db, arrivals)
-    users.grow(db, owner, passages=-len(ids), embedded=-embedded, pending=-pending)
+def remove(db: Connection, user: UserRow, sequences: Sequence[int], limit: int) -> list[int]:
+    """Removes up to `limit` passages of these messages, and returns their ids."""
+    doomed = _read(db, _OF_MESSAGES, {"sequences": list(sequences), "limit": limit})
+    if ids := [passage.id for passage in doomed]:
+        deleting = passages.delete().where(_LISTED).returning(_c.slot)
+        slots.erase(db, db.scalars(deleting, {"ids": ids}))
+        _count(db, user, doomed, -1)
     return ids
 
 
 def remove_all(db: Connection) -> None:
-    for table in passages, vectors, schema.words, schema.speakers, schema.backlog:
-        db.execute(table.delete())
-    db.execute(schema.users.update().values(passages=0, embedded=0, pending=0))
+    for table in passages, schema.speakers:
+        slots.erase(db, db.scalars(table.delete().returning(table.c.slot)))
+    db.execute(schema.words.delete())
+    db.execute(schema.users.update().values(passages=0, embedded=0))
+
+
+def _count(db: Connection, user: UserRow, changed: Sequence[Passage], sign: int) -> None:
+    vocabulary.count(db, user, changed, sign)
+    embedded = sum(passage.vector is not None for passage in changed)
+    users.grow(db, user.number, passages=sign * len(changed), embedded=sign * embedded)
+
+
+def _packed(p: Passage, blank: bytes) -> bytes:
+    # The mark tells an empty name from none.
+    name = "" if p.name is None else f"={p.name}"
+    texts = p.message, p.session, name, p.tags, p.text
+    return slots.pack(*texts, p.words, p.traits, p.vector or blank)
 
 
 def _read(db: Connection, query: Select[Any], values: dict[str, Any]) -> list[Passage]:
-    return list(map(Passage._make, fetch(db, query, values)))
+    """A recall reads hundreds of passages, so this unpacks their slots without a further call."""
+    found = []
+    for id, sequence, position, role, time, excerpt, embedded, previous, data in fetch(
+        db, query, values
+    ):
+        message, session, name, tags, text, words, traits, vector, end = _OFFSETS.unpack_from(data)
+        found.append(
+            Passage(
+                id,
+                sequence,
+                data[message:session].decode(),
+                data[session:name].decode(),
+                position,
+                previous,
+                role,
+                data[name + 1 : tags].decode() if tags > name else None,
+                time,
+                data[tags:text].decode(),
+                data[text:words].decode(),
+                excerpt,
+                data[words:traits],
+                data[traits:vector],
+                data[vector:end] if embedded else None,
+            )
+        )
+    return found

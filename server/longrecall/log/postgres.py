@@ -89,7 +89,7 @@ class PostgresLog(Log):
         return transaction(self._work, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
 
     @contextmanager
-    def write(self, user: str = "") -> Iterator[Connection]:
+    def write(self, user: str = "", *, essential: bool = False) -> Iterator[Connection]:
         with transaction(self._work, "BEGIN") as db:
             db.execute(_LOCK, {"name": f"user/{user}"})
             yield db

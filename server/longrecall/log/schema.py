@@ -1,9 +1,13 @@
 """The log's tables. Times are microseconds since 1970.
 
-Each user has a number, `owner`, that is never used again. The keys of their messages, passages and
-words carry it in their upper bits, so one user's rows lie together and are one range.
+Whatever an erasure must remove from the disk lies in `slots`: text, vectors, and ids as they were
+typed. The other tables hold numbers, and hashes that are keyed with their user's secret.
+
+Each user has a number that is never used again. The keys of their messages, passages and words
+carry it in their upper bits, so one user's rows lie together and are one range.
 """
 
+from enum import IntEnum
 from typing import Any
 
 from sqlalchemy import (
@@ -19,19 +23,21 @@ from sqlalchemy import (
     text,
 )
 
-from longrecall.log.dialects import AnyText, Name, Number
+from longrecall.log.dialects import Name, Number
 
-OWNER_SHIFT = 32
+FORMAT = 2
+USER_SHIFT = 32
 
 tables = MetaData()
 
 
-def first_key(owner: int) -> int:
-    return owner << OWNER_SHIFT
+def first_key(user_number: int) -> int:
+    return user_number << USER_SHIFT
 
 
-def owned(key: ColumnElement[int], owner: int) -> ColumnElement[bool]:
-    return key.between(first_key(owner), first_key(owner + 1) - 1)
+def of_user(key: ColumnElement[int], user_number: Any) -> ColumnElement[bool]:
+    """`user_number` is a number or a column."""
+    return key.between(user_number * 2**USER_SHIFT, (user_number + 1) * 2**USER_SHIFT - 1)
 
 
 def _key(name: str, kind: Any = Number) -> Column[Any]:
@@ -46,130 +52,157 @@ def _partial(name: str, *columns: str, where: str) -> Index:
     return Index(name, *columns, sqlite_where=text(where), postgresql_where=text(where))
 
 
-facts = Table("facts", tables, _key("name", Text), _column("value", Text))
+meta = Table("meta", tables, _key("name", Text), _column("value", Text))
+
+slots = Table("slots", tables, Column("id", Number, primary_key=True), _column("data", LargeBinary))
+free_slots = Table("free_slots", tables, _key("size"), _key("slot"), sqlite_with_rowid=False)
 
 users = Table(
     "users",
     tables,
-    Column("owner", Number, primary_key=True),
-    _column("id", Name),
+    Column("number", Number, primary_key=True),
+    _column("bucket", Integer),  # A hash of the id, too short to tell which id it was.
+    _column("slot"),  # Holds the id and the secret.
     _column("revision"),  # Grows with each change that the index must follow.
     _column("last_key"),  # The newest key given to a message or passage.
-    _column("last_stamp"),  # The newest timestamp that the server set.
     _column("messages"),
     _column("pending"),
     _column("passages"),
     _column("embedded"),
-    Index("users_by_id", "id", unique=True),
+    Index("users_by_bucket", "bucket"),
     sqlite_autoincrement=True,
 )
 
 sessions = Table(
     "sessions",
     tables,
-    _key("owner"),
-    _key("id", Name),
+    _key("user_number"),
+    _key("session_hash"),
+    _column("slot"),  # Holds the id.
     _column("messages"),
     _column("current"),  # Messages that are neither superseded nor interrupted.
-    _column("edition"),  # Changes whenever the history changes other than at its end.
+    _column("history_version"),  # Changes whenever the history changes other than at its end.
     _column("used"),
     Column("ttl", Number),  # NULL follows the server's setting; 0 is never.
     Column("expires", Number),
-    _partial("sessions_expiring", "expires", where="expires IS NOT NULL"),
-    _partial("sessions_expiring_by_owner", "owner", "expires", where="expires IS NOT NULL"),
+    _partial("sessions_by_expiry", "expires", where="expires IS NOT NULL"),
+    _partial("sessions_of_user_by_expiry", "user_number", "expires", where="expires IS NOT NULL"),
     sqlite_with_rowid=False,
 )
 
 INSTRUCTING = "role IN ('system', 'developer')"
+_IN_ORDER = "user_number", "session_hash", "sort_time", "sequence"
 
 messages = Table(
     "messages",
     tables,
-    _key("arrival"),
-    _column("owner"),
-    _column("id", Name),
-    _column("session", Name),
+    _key("sequence"),
+    _column("user_number"),
+    _column("slot"),  # Holds the id, the session's id, and the other fields in JSON.
+    _column("id_hash"),
+    _column("session_hash"),
+    _column("content_hash"),
+    _column("tombstone"),  # The hash that stays if it is deleted.
+    _column("sort_time"),  # The timestamp, or later if it must follow a message dated ahead.
     _column("timestamp"),
     Column("utc_offset", Integer),  # In seconds, as sent. NULL if the server set the timestamp.
     _column("role", Text),
-    _column("gist"),
     _column("superseded", Boolean),
     _column("interrupted", Boolean),
-    _column("body", LargeBinary),  # The other fields as they were sent, in JSON.
-    Index("messages_by_id", "owner", "id", unique=True),
-    Index("messages_in_order", "owner", "session", "timestamp", "arrival"),
-    Index("messages_by_gist", "owner", "gist"),
-    _partial("messages_instructing", "owner", "session", "timestamp", "arrival", where=INSTRUCTING),
+    Index("messages_by_id_hash", "user_number", "id_hash", unique=True),
+    Index("messages_by_sort_key", *_IN_ORDER),
+    Index("messages_by_content", "user_number", "content_hash"),
+    _partial("instructions_by_sort_key", *_IN_ORDER, where=INSTRUCTING),
 )
 
 passages = Table(
     "passages",
     tables,
     _key("id"),
-    _column("owner"),
-    _column("arrival"),
-    _column("message", Name),
-    _column("session", Name),
-    _column("position"),
+    _column("user_number"),
+    _column("slot"),  # Holds the ids, the speaker, the tags, the text and all derived from it.
+    _column("sequence"),
+    _column("thread"),  # A session's tool results are one thread, and its other passages another.
+    _column("position", LargeBinary),
     _column("role", Text),
-    Column("name", AnyText),
     _column("timestamp"),
-    _column("tags", Text),
-    _column("text", AnyText),
     _column("excerpt", Boolean),
-    _column("words", LargeBinary),
-    _column("traits", LargeBinary),
-    Index("passages_in_order", "owner", "session", "position"),
-    Index("passages_by_message", "arrival"),
+    _column("embedded", Boolean),
+    Index("passages_by_position", "user_number", "thread", "position"),
+    Index("passages_by_sequence", "sequence"),
 )
 
-vectors = Table("vectors", tables, _key("passage"), _column("vector", LargeBinary))
-
 # In how many of a user's passages each word stands, and each speaker speaks.
-words = Table("words", tables, _key("word"), _column("passages"), sqlite_with_rowid=False)
+words = Table("words", tables, _key("word_hash"), _column("passages"), sqlite_with_rowid=False)
 speakers = Table(
     "speakers",
     tables,
-    _key("owner"),
-    _key("role", Text),
-    _key("name", AnyText),
+    _key("user_number"),
+    _key("speaker_hash"),
+    _column("slot"),  # Holds the role and the name.
     _column("passages"),
     sqlite_with_rowid=False,
 )
 
-# Messages with a passage that has no vector yet.
+
+class Queue(IntEnum):
+    """What a message in the backlog is waiting for."""
+
+    LIVE = 0
+    """To be embedded, from a small write."""
+    BULK = 1
+    """To be embedded, from a large write."""
+    FAILED = 2
+    """For the next start, since the model failed on it."""
+    UNCUT = 3
+    """To be cut into passages."""
+
+
 backlog = Table(
     "backlog",
     tables,
-    _key("arrival"),
-    _column("lane", Integer),
-    Index("backlog_by_lane", "lane", "arrival"),
+    _key("sequence"),
+    _column("queue", Integer),
+    Index("backlog_by_queue", "queue", "sequence"),
 )
 
-UNWRITTEN = "length(text) = 0"
+# Messages whose passages are still to be removed, and with `erases` the message too.
+removals = Table("removals", tables, _key("sequence"), _column("erases", Boolean))
 
 summaries = Table(
     "summaries",
     tables,
-    _key("owner"),
-    _key("session", Name),
-    _key("timestamp"),  # With `arrival`, the place of the last message that it covers.
-    _key("arrival"),
+    _key("user_number"),
+    _key("session_hash"),
+    _key("sort_time"),  # With `sequence`, the sort key of the last message that it covers.
+    _key("sequence"),
     _key("recipe", Text),  # How it was made: one recipe's summary is no use to another.
-    _column("text", AnyText),
-    _partial("summaries_ordered", "owner", where=UNWRITTEN),
+    Column("slot", Number),  # Holds the text. NULL in a job for the summary model.
+    _partial("summary_jobs", "user_number", where="slot IS NULL"),
 )
 
-# The gists of deleted messages, so that a chat client's resending does not bring them back.
-forgotten = Table("forgotten", tables, _key("owner"), _key("gist"), sqlite_with_rowid=False)
+# Hashes of deleted messages, so that a retry, an import or a chat client does not bring them back.
+tombstones = Table(
+    "tombstones",
+    tables,
+    _key("user_number"),
+    _key("tombstone"),
+    _column("content_hash"),
+    Column("session_hash", Number),  # NULL if it comes from format 1, which did not record it.
+    Index("tombstones_by_content", "user_number", "content_hash"),
+    sqlite_with_rowid=False,
+)
 
-# Removals that are not yet finished. `user` is cleared once the index is clean.
+# Deletions and edits whose traces are still to be removed.
 erasures = Table(
     "erasures",
     tables,
     Column("id", Number, primary_key=True),
-    Column("user", Name),
+    _column("user_number"),
+    _column("bucket", Integer),
+    Column("slot", Number),  # Holds the user's id, until the index is clean.
     _column("wipes", Boolean),  # False for an edit, which only takes passages out of the index.
+    _column("sweeps", Boolean),  # True while an erased user still has rows.
     sqlite_autoincrement=True,
 )
 
@@ -178,11 +211,11 @@ keys = Table(
     tables,
     _key("id", Name),
     _column("digest", Text),
-    _column("user", Name),
+    _column("user_number"),
     _column("read_only", Boolean),
     _column("llm", Boolean),
     _column("system", Boolean),
     _column("created"),
-    Index("keys_by_digest", "digest", unique=True),
-    Index("keys_by_user", "user"),
+    Index("keys_by_secret", "digest", unique=True),
+    Index("keys_of_user", "user_number"),
 )

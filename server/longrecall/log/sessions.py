@@ -1,17 +1,29 @@
 """Sessions, and when they expire."""
 
+import heapq
 from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, and_, bindparam, cast, func, select, text
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    and_,
+    asc,
+    bindparam,
+    case,
+    cast,
+    desc,
+    func,
+    select,
+)
 
+from longrecall import fields
 from longrecall.fields import moment_at
-from longrecall.log import facts
-from longrecall.log.database import Log
-from longrecall.log.dialects import Number, fetch
-from longrecall.log.schema import facts as fact_table
-from longrecall.log.schema import messages, sessions, users
+from longrecall.log import meta, schema, slots
+from longrecall.log.dialects import Number, among, fetch
+from longrecall.log.schema import messages, sessions
+from longrecall.log.users import UserRow
 from longrecall.results import Session
 
 _MICROSECOND = timedelta(microseconds=1)
@@ -20,127 +32,153 @@ _MICROSECOND = timedelta(microseconds=1)
 class SessionState(NamedTuple):
     current: int
     """How many of its messages are neither superseded nor interrupted."""
-    edition: int
+    history_version: int
     """Changes whenever its history changes other than at the end, and is never used again."""
     used: int
     expires: int | None
 
 
-_THIS = and_(sessions.c.owner == bindparam("number"), sessions.c.id == bindparam("session"))
-_STATE = select(*(sessions.c[name] for name in SessionState._fields)).where(_THIS)
+_c = sessions.c
+_OF_USER = _c.user_number == bindparam("number")
+_THIS = and_(_OF_USER, _c.session_hash == bindparam("session"))
+_STATE = select(*(_c[name] for name in SessionState._fields)).where(_THIS)
+_ID = slots.data_of(_c.slot)
 
-_default_ttl = select(cast(fact_table.c.value, Number)).where(fact_table.c.name == "session_ttl")
-_TTL = func.nullif(func.coalesce(sessions.c.ttl, _default_ttl.scalar_subquery()), 0)
+_default_ttl = select(cast(schema.meta.c.value, Number)).where(schema.meta.c.name == "session_ttl")
+_TTL = func.nullif(func.coalesce(_c.ttl, _default_ttl.scalar_subquery()), 0)
 _NOW = bindparam("now", type_=Number)
 _TOUCH = sessions.update().where(_THIS).values(used=_NOW, expires=_NOW + _TTL)
-_GROW = text("""
-    INSERT INTO sessions (owner, id, messages, "current", edition, used)
-    VALUES (:number, :session, :messages, :current, :edition, 0)
-    ON CONFLICT (owner, id) DO UPDATE SET
-        messages = sessions.messages + :messages, "current" = sessions."current" + :current
-""")
+_GROW = (
+    sessions.update()
+    .where(_THIS)
+    .values({name: _c[name] + bindparam(f"more_{name}") for name in ("messages", "current")})
+)
 
 
-def _end(which: Any) -> ColumnElement[int]:
-    within = and_(messages.c.owner == sessions.c.owner, messages.c.session == sessions.c.id)
-    return select(which(messages.c.timestamp)).where(within).scalar_subquery()
+def _timestamp_at_end(direction: Any) -> ColumnElement[int]:
+    within = messages.c.user_number == _c.user_number, messages.c.session_hash == _c.session_hash
+    order = direction(messages.c.sort_time), direction(messages.c.sequence)
+    return select(messages.c.timestamp).where(*within).order_by(*order).limit(1).scalar_subquery()
 
 
-_FIRST, _LAST = _end(func.min).label("first"), _end(func.max).label("last")
-_LISTED = select(sessions.c.id, sessions.c.messages, _FIRST, _LAST, _TTL, sessions.c.expires)
+_FIRST, _LAST = _timestamp_at_end(asc), _timestamp_at_end(desc)
+_DESCRIBED = select(_ID, _c.messages, _FIRST, _LAST, _TTL, _c.expires)
 
 
-def state(db: Connection, owner: int, session: str) -> SessionState | None:
-    rows = fetch(db, _STATE, {"number": owner, "session": session})
-    return next(map(SessionState._make, rows), None)
+def state(db: Connection, user: UserRow, session: str) -> SessionState | None:
+    return next(map(SessionState._make, fetch(db, _STATE, _this(user, session))), None)
 
 
-def grow(
-    db: Connection, owner: int, session: str, *, messages: int, current: int, edition: int = 0
-) -> None:
-    """Adds to a session's counts. If it is new, it is made with this edition."""
-    counts = {"messages": messages, "current": current, "edition": edition}
-    db.execute(_GROW, {"number": owner, "session": session} | counts)
+def id_of(db: Connection, user: UserRow, session_hash: int) -> str | None:
+    data = db.scalar(select(_ID).where(_THIS), {"number": user.number, "session": session_hash})
+    return slots.unpack_text(data) if data else None
 
 
-def revise(db: Connection, owner: int, session: str, edition: int) -> None:
-    change = sessions.update().where(_THIS).values(edition=edition)
-    db.execute(change, {"number": owner, "session": session})
+def create(db: Connection, user: UserRow, session: str, **columns: int | None) -> None:
+    (slot,) = slots.add(db, [slots.pack(session)])
+    row = {"user_number": user.number, "session_hash": user.hash(session), "slot": slot}
+    empty = {"messages": 0, "current": 0, "history_version": user.revision + 1, "used": 0}
+    db.execute(sessions.insert(), row | empty | columns)
 
 
-def touch(db: Connection, owner: int, session: str, now: int) -> None:
-    db.execute(_TOUCH, {"number": owner, "session": session, "now": now})
+def grow(db: Connection, user: UserRow, session_hash: int, *, messages: int, current: int) -> None:
+    """Adds to a session's counts."""
+    counts = {"more_messages": messages, "more_current": current}
+    db.execute(_GROW, {"number": user.number, "session": session_hash} | counts)
 
 
-def keep_alive(log: Log, user: str, owner: int, session: str, now: int) -> None:
-    """Slides the session's expiry. Reads in quick succession share one write."""
-    with log.read() as db:
-        found = state(db, owner, session)
-    if (
-        found
-        and found.expires
-        and now - found.used > min((found.expires - found.used) // 50, 10**6)
-    ):
-        with log.write(user) as db:
-            touch(db, owner, session, now)
+def start_history_version(db: Connection, user: UserRow, session_hash: int) -> None:
+    change = sessions.update().where(_THIS).values(history_version=user.revision + 1)
+    db.execute(change, {"number": user.number, "session": session_hash})
 
 
-def set_ttl(db: Connection, owner: int, session: str, ttl: timedelta | None, now: int) -> None:
+def remove(db: Connection, user: UserRow, hashes: Sequence[int], *, if_empty: bool = False) -> int:
+    """Deletes the sessions' own rows. An empty one whose own ttl must hold later is not empty."""
+    doomed = sessions.delete().where(_OF_USER, among(_c.session_hash, "hashes"))
+    if if_empty:
+        doomed = doomed.where(_c.messages == 0, _c.ttl.is_(None))
+    values = {"number": user.number, "hashes": list(hashes)}
+    removed = db.scalars(doomed.returning(_c.slot), values).all()
+    slots.erase(db, removed)
+    return len(removed)
+
+
+def touch(db: Connection, user: UserRow, session: str, now: int) -> None:
+    db.execute(_TOUCH, _this(user, session) | {"now": now})
+
+
+def needs_touch(db: Connection, user: UserRow, session: str, now: int) -> bool:
+    """Whether a read should slide the expiry. Reads in quick succession share one write."""
+    found = state(db, user, session)
+    if not (found and found.expires):
+        return False
+    return abs(now - found.used) > min((found.expires - found.used) // 50, 10**6)
+
+
+def set_ttl(db: Connection, user: UserRow, session: str, ttl: timedelta | None, now: int) -> None:
     change = sessions.update().where(_THIS).values(ttl=ttl // _MICROSECOND if ttl else 0)
-    db.execute(change, {"number": owner, "session": session})
-    touch(db, owner, session, now)
+    db.execute(change, _this(user, session))
+    touch(db, user, session, now)
 
 
 def default_ttl(db: Connection) -> timedelta | None:
-    value = facts.get(db, "session_ttl")
+    value = meta.get(db, "session_ttl")
     return int(value) * _MICROSECOND if value else None
 
 
 def set_default_ttl(db: Connection, ttl: timedelta | None) -> None:
     if default_ttl(db) != ttl:
-        facts.put(db, "session_ttl", ttl // _MICROSECOND if ttl else None)
-        following = sessions.update().where(sessions.c.ttl.is_(None))
-        db.execute(following.values(expires=sessions.c.used + _TTL))
+        meta.put(db, "session_ttl", ttl // _MICROSECOND if ttl else None)
+        db.execute(sessions.update().where(_c.ttl.is_(None)).values(expires=_c.used + _TTL))
 
 
-def users_with_expired(db: Connection, now: int) -> list[str]:
-    due = select(sessions.c.owner).where(sessions.c.expires <= now)
-    return list(db.scalars(select(users.c.id).where(users.c.owner.in_(due))))
+def users_with_expired(db: Connection, now: int) -> list[int]:
+    return list(db.scalars(select(_c.user_number).where(_c.expires <= now).distinct()))
 
 
-def expired(db: Connection, owner: int, now: int) -> list[str]:
-    due = select(sessions.c.id).where(sessions.c.owner == owner, sessions.c.expires <= now)
-    return list(db.scalars(due))
+def expired(db: Connection, user: UserRow, now: int, limit: int) -> list[int]:
+    due = select(_c.session_hash).where(_OF_USER, _c.expires <= now).limit(limit)
+    return list(db.scalars(due, {"number": user.number}))
 
 
-def described(db: Connection, owner: int, session: str) -> Session | None:
-    row = db.execute(_LISTED.where(_THIS), {"number": owner, "session": session}).first()
+def described(db: Connection, user: UserRow, session: str) -> Session | None:
+    row = db.execute(_DESCRIBED.where(_THIS), _this(user, session)).first()
     return _session(row) if row else None
 
 
-def listed(db: Connection, owner: int, after: str, limit: int) -> list[Session]:
-    query = _LISTED.where(sessions.c.owner == owner, sessions.c.id > after).order_by(sessions.c.id)
-    return [_session(row) for row in db.execute(query.limit(limit))]
+def listed(db: Connection, user: UserRow, after: str, limit: int) -> list[Session]:
+    """By id. No index may hold the ids, so this reads all of the user's."""
+    ids = map(slots.unpack_text, db.scalars(select(_ID).where(_OF_USER), {"number": user.number}))
+    hashes = list(map(user.hash, heapq.nsmallest(limit, (id for id in ids if id > after))))
+    query = _DESCRIBED.where(_OF_USER, among(_c.session_hash, "hashes"))
+    rows = db.execute(query, {"number": user.number, "hashes": hashes})
+    return sorted(map(_session, rows), key=lambda session: session.id)
 
 
-def oldest_first(db: Connection, owner: int) -> list[str]:
-    query = select(sessions.c.id).where(sessions.c.owner == owner)
-    return list(db.scalars(query.order_by(_FIRST, sessions.c.id)))
+def oldest_first(db: Connection, user: UserRow) -> list[str]:
+    rows = db.execute(select(_FIRST, _ID).where(_OF_USER), {"number": user.number})
+    return [id for _, id in sorted((first or 0, slots.unpack_text(data)) for first, data in rows)]
 
 
-def previous(db: Connection, owner: int, session: str | None, now: int) -> str | None:
-    """The other session in which something was last said."""
-    others = and_(sessions.c.owner == owner, sessions.c.id != (session or ""), now >= _FIRST)
-    query = select(sessions.c.id).where(others).order_by(_LAST.desc(), sessions.c.used.desc())
-    found: str | None = db.scalar(query.limit(1))
-    return found
+def previous(db: Connection, user: UserRow, session: str | None, now: int) -> str | None:
+    """The other session in which something was last said, of those that had begun by `now`."""
+    # A message that is dated ahead must not keep its session the latest for good.
+    last = case((fields.now() < _LAST, _c.used), else_=_LAST)
+    query = select(_ID).where(_OF_USER, _c.session_hash != bindparam("session"), now >= _FIRST)
+    query = query.order_by(last.desc(), _c.used.desc()).limit(1)
+    data = db.scalar(query, _this(user, session or ""))
+    return slots.unpack_text(data) if data else None
+
+
+def _this(user: UserRow, session: str) -> dict[str, int]:
+    return {"number": user.number, "session": user.hash(session)}
 
 
 def _session(row: Sequence[Any]) -> Session:
-    id, count, first, last, ttl, expires = row
+    data, count, first, last, ttl, expires = row
     first, last, expires = (None if t is None else moment_at(t) for t in (first, last, expires))
     return Session(
-        id=id,
+        id=slots.unpack_text(data),
         messages=count,
         first=first,
         last=last,

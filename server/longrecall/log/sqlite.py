@@ -1,25 +1,28 @@
 """The log in one SQLite file, written by the one process that holds the data folder."""
 
-import os
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from sqlalchemy import Connection, Engine, QueuePool, create_engine
 
-from longrecall.errors import SetupError
-from longrecall.log import slack
+from longrecall.errors import SetupError, Unavailable
 from longrecall.log.database import Log, connected, transaction
+from longrecall.log.reserve import Reserve
 
+_BUSY_MILLISECONDS = 2000
+_MAX_PAGES = 2**30 - 1
+# Only a new file takes this one, and any other would be written to for nothing.
+_NEW_FILE_PRAGMAS = "PRAGMA auto_vacuum = INCREMENTAL;"
 _PRAGMAS = f"""
-    PRAGMA page_size = {slack.PAGE_BYTES};
-    PRAGMA max_page_count = {slack.MOST_PAGES};
+    PRAGMA busy_timeout = {_BUSY_MILLISECONDS};
     PRAGMA journal_mode = WAL;
     PRAGMA journal_size_limit = 67108864;
     PRAGMA wal_autocheckpoint = 4000;
     PRAGMA synchronous = FULL;
+    PRAGMA fullfsync = ON;
     PRAGMA secure_delete = ON;
     PRAGMA temp_store = MEMORY;
 """
@@ -29,12 +32,17 @@ class SqliteLog(Log):
     shared = False
 
     def __init__(self, path: Path) -> None:
-        self._path = path
-        # Closing any descriptor of a file drops the process's locks on it, so this one stays open.
-        self._file = os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), "r+b", buffering=0)
+        self.path = path
+        # Closing any descriptor of a file drops the process's locks on it, so only SQLite opens it.
+        if not path.exists():
+            path.touch(mode=0o600)
+        self._closed = False
+        self._reserve = Reserve(path)
+        # Even a read needs room for SQLite's two side files.
+        self._reserve.release_if_needed()
         self._readers = self._engine()
         self._writer = self._engine()
-        self._writing = threading.Lock()
+        self._next_in_line, self._writing = threading.Lock(), threading.Lock()
 
     def read(self) -> AbstractContextManager[Connection]:
         return connected(self._readers)
@@ -43,8 +51,12 @@ class SqliteLog(Log):
         return transaction(self._readers, "BEGIN")
 
     @contextmanager
-    def write(self, user: str = "") -> Iterator[Connection]:
-        with self._writing, transaction(self._writer, "BEGIN IMMEDIATE") as db:
+    def write(self, user: str = "", *, essential: bool = False) -> Iterator[Connection]:
+        with (
+            self._turn(),
+            nullcontext() if self._reserve.refill() else self._short_of_room(essential),
+            transaction(self._writer, "BEGIN IMMEDIATE") as db,
+        ):
             yield db
 
     def claim(self, work: str) -> AbstractContextManager[bool]:
@@ -54,28 +66,52 @@ class SqliteLog(Log):
         """The data folder's lock already keeps other processes out."""
 
     def scrub(self) -> bool:
-        with self._writing:
-            if not self._checkpoint():
-                return False
-        # Writes go on during the long look; they cannot put erased bytes on any other page.
-        pages = slack.pages_with_leftovers(self._file)
-        with self._writing:
-            if not self._checkpoint():
-                return False
-            # The writer's cache would put the leftovers back.
-            self._writer.dispose()
-            slack.wipe(self._file, pages)
-        return True
+        with self._turn():
+            self._reserve.release_if_needed()
+            return self._checkpoint()
 
     def close(self) -> None:
+        self._closed = True
         self._readers.dispose()
         self._writer.dispose()
-        self._file.close()
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """The write lock. A thread that lets go of it cannot take it back ahead of one waiting."""
+        with self._next_in_line:
+            self._writing.acquire()
+        try:
+            yield
+        finally:
+            self._writing.release()
+
+    @contextmanager
+    def _short_of_room(self, essential: bool) -> Iterator[None]:
+        """What room is left goes to essential writes. Others must fit in what deletions freed."""
+        if essential:
+            self._reserve.release_if_needed()
+        with suppress(Unavailable):
+            self._checkpoint()
+        # SQLite raises a limit that is too low to the file's present size.
+        self._pragma(f"max_page_count = {_MAX_PAGES if essential else 1}")
+        try:
+            yield
+        finally:
+            self._pragma(f"max_page_count = {_MAX_PAGES}")
 
     def _checkpoint(self) -> bool:
         """Moves the write-ahead file into the main one and empties it, unless a reader needs it."""
+        # Every write waits meanwhile, so a long reader such as a backup is not waited for.
+        self._pragma("busy_timeout = 100")
+        try:
+            return not self._pragma("wal_checkpoint(TRUNCATE)")
+        finally:
+            self._pragma(f"busy_timeout = {_BUSY_MILLISECONDS}")
+
+    def _pragma(self, pragma: str) -> object:
+        """The writer's pool has one connection, since only the holder of the lock takes it."""
         with connected(self._writer) as db:
-            return not db.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one().busy
+            return db.exec_driver_sql(f"PRAGMA {pragma}").scalar()
 
     def _engine(self) -> Engine:
         return create_engine(
@@ -90,14 +126,25 @@ class SqliteLog(Log):
         )
 
     def _connect(self) -> sqlite3.Connection:
-        if self._file.closed:
+        if self._closed:
             raise SetupError("This memory is closed. Open it again.")
-        connection = sqlite3.connect(self._path, timeout=2, check_same_thread=False)
+        pragmas = _PRAGMAS if self.path.stat().st_size else _NEW_FILE_PRAGMAS + _PRAGMAS
+        connection = sqlite3.connect(self.path, check_same_thread=False)
         try:
-            connection.executescript(_PRAGMAS)
+            connection.executescript(pragmas)
         except sqlite3.DatabaseError as error:
             connection.close()
             if isinstance(error, sqlite3.OperationalError):
                 raise
-            raise SetupError(f"{self._path} is damaged ({error}). Restore a backup.") from None
+            raise SetupError(f"{self.path} is damaged ({error}). Restore a backup.") from None
         return connection
+
+
+def delete_files(log: Path) -> None:
+    delete_side_files(log)
+    log.unlink(missing_ok=True)
+
+
+def delete_side_files(log: Path) -> None:
+    for suffix in "-wal", "-shm":
+        Path(f"{log}{suffix}").unlink(missing_ok=True)

@@ -1,82 +1,142 @@
 """Users, and the counts that the log keeps for each."""
 
-from typing import NamedTuple
+import hashlib
+import heapq
+import secrets
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 from sqlalchemy import Connection, bindparam, exists, func, select
 
+from longrecall.log import slots
 from longrecall.log.dialects import fetch
-from longrecall.log.schema import first_key, sessions, users
+from longrecall.log.schema import (
+    Queue,
+    backlog,
+    first_key,
+    of_user,
+    removals,
+    sessions,
+    users,
+)
 from longrecall.results import User
 
 
-class Owner(NamedTuple):
-    """A user as the log knows them."""
+@dataclass(frozen=True)
+class UserRow:
+    """With the defaults it is a user who has nothing stored, since no row has the number 0."""
 
-    number: int
     id: str
-    revision: int
-    last_key: int
-    last_stamp: int
-    pending: int
-    passages: int
-    embedded: int
-    expires: int | None
+    secret: bytes = field(default=b"", repr=False)
+    number: int = 0
+    revision: int = 0
+    pending: int = 0
+    passages: int = 0
+    embedded: int = 0
+    expires: int | None = None
     """When the first of their sessions expires."""
+    removing: bool = False
+    """Whether a large deletion or edit is committed but not yet carried out."""
+    cutting: bool = False
+    """Whether a large write is committed but not yet cut into passages."""
 
-    @classmethod
-    def unknown(cls, user: str) -> "Owner":
-        """A user with nothing stored. No row has the number 0, so every read finds nothing."""
-        return cls(0, user, 0, 0, 0, 0, 0, 0, None)
+    def hash(self, value: str | int) -> int:
+        """A 63-bit hash that nobody can compute once the user's secret is erased."""
+        keyed = hashlib.blake2b(str(value).encode(), digest_size=8, key=self.secret)
+        return int.from_bytes(keyed.digest()) >> 1
+
+    @property
+    def epoch(self) -> str:
+        """Differs from that of an erased user who had the same id."""
+        return f"{self.hash('/epoch'):x}"
 
 
+_c = users.c
 _first_expiry = select(func.min(sessions.c.expires)).where(
-    sessions.c.owner == users.c.owner, sessions.c.expires.is_not(None)
+    sessions.c.user_number == _c.number, sessions.c.expires.is_not(None)
 )
-_OWNER = select(
-    users.c.owner, *(users.c[name] for name in Owner._fields[1:-1]), _first_expiry.scalar_subquery()
+_DATA = slots.data_of(_c.slot)
+_ROW = select(
+    _DATA,
+    *(_c[name] for name in ("number", "revision", "pending", "passages", "embedded")),
+    _first_expiry.scalar_subquery(),
+    exists().where(of_user(removals.c.sequence, _c.number)),
+    exists().where(backlog.c.queue == Queue.UNCUT.value, of_user(backlog.c.sequence, _c.number)),
 )
-_BY_ID = _OWNER.where(users.c.id == bindparam("id"))
-_BY_NUMBER = _OWNER.where(users.c.owner == bindparam("number"))
+_BY_BUCKET = _ROW.where(_c.bucket == bindparam("bucket"))
+_BY_NUMBER = _ROW.where(_c.number == bindparam("number"))
 
-_COUNTS = ("revision", "last_key", "last_stamp", "messages", "pending", "passages", "embedded")
+_COUNTS = ("revision", "last_key", "messages", "pending", "passages", "embedded")
 _GROW = (
     users.update()
-    .where(users.c.owner == bindparam("number"))
-    .values({name: users.c[name] + bindparam(f"more_{name}") for name in _COUNTS})
+    .where(_c.number == bindparam("user_number"))
+    .values({name: _c[name] + bindparam(f"more_{name}") for name in _COUNTS})
 )
-_HAS_SESSIONS = exists().where(sessions.c.owner == users.c.owner)
+_TAKE_KEYS = (
+    users.update()
+    .where(_c.number == bindparam("user_number"))
+    .values(last_key=_c.last_key + bindparam("count"))
+    .returning(_c.last_key)
+)
+_HAS_SESSIONS = exists().where(sessions.c.user_number == _c.number)
 
 
-def find(db: Connection, user: str) -> Owner | None:
-    return next(map(Owner._make, fetch(db, _BY_ID, {"id": user})), None)
+def bucket_of(id: str) -> int:
+    return zlib.crc32(id.encode()) & 0xFFFF
 
 
-def numbered(db: Connection, number: int) -> Owner | None:
-    return next(map(Owner._make, fetch(db, _BY_NUMBER, {"number": number})), None)
+def find(db: Connection, id: str) -> UserRow | None:
+    rows = map(_user_row, fetch(db, _BY_BUCKET, {"bucket": bucket_of(id)}))
+    return next((row for row in rows if row.id == id), None)
 
 
-def find_or_create(db: Connection, user: str) -> Owner:
-    if owner := find(db, user):
-        return owner
-    new = users.insert().values(id=user, **dict.fromkeys(_COUNTS, 0)).returning(users.c.owner)
-    number = db.execute(new).scalar_one()
-    grow(db, number, last_key=first_key(number))
-    return find_or_create(db, user)
+def numbered(db: Connection, number: int) -> UserRow | None:
+    return next(map(_user_row, fetch(db, _BY_NUMBER, {"number": number})), None)
+
+
+def find_or_create(db: Connection, id: str) -> UserRow:
+    return find(db, id) or create(db, id)
+
+
+def create(db: Connection, id: str, **columns: int) -> UserRow:
+    secret = secrets.token_bytes(16)
+    (slot,) = slots.add(db, [slots.pack(id, secret)])
+    row = dict.fromkeys(_COUNTS, 0) | {"bucket": bucket_of(id), "slot": slot} | columns
+    number = db.execute(users.insert().values(row).returning(_c.number)).scalar_one()
+    if "last_key" not in columns:
+        grow(db, number, last_key=first_key(number))
+    return UserRow(id, secret, number)
 
 
 def grow(db: Connection, number: int, **more: int) -> None:
     """Adds to a user's counts."""
-    db.execute(_GROW, {"number": number} | {f"more_{name}": more.get(name, 0) for name in _COUNTS})
+    counts = {f"more_{name}": more.get(name, 0) for name in _COUNTS}
+    db.execute(_GROW, {"user_number": number} | counts)
+
+
+def take_keys(db: Connection, number: int, count: int) -> range:
+    """Keys for this many new messages or passages."""
+    last: int = db.execute(_TAKE_KEYS, {"user_number": number, "count": count}).scalar_one()
+    return range(last - count + 1, last + 1)
 
 
 def listed(db: Connection, after: str, limit: int) -> list[User]:
-    query = select(users.c.id, users.c.messages, users.c.pending).order_by(users.c.id)
-    rows = db.execute(query.where(users.c.id > after, _HAS_SESSIONS).limit(limit))
-    return [User(**row) for row in rows.mappings()]
+    """By id. No index may hold the ids, so this reads them all."""
+    rows = db.execute(select(_DATA, _c.messages, _c.pending).where(_HAS_SESSIONS))
+    named = ((slots.unpack_text(data), *counts) for data, *counts in rows)
+    page = heapq.nsmallest(limit, (each for each in named if each[0] > after))
+    return [User(id=id, messages=messages, pending=pending) for id, messages, pending in page]
 
 
 def totals(db: Connection) -> tuple[int, int, int]:
     """How many users, messages and pending messages there are."""
-    query = select(func.count(), func.sum(users.c.messages), func.sum(users.c.pending))
-    count, messages, pending = db.execute(query.where(users.c.messages > 0)).one()
+    query = select(func.count(), func.sum(_c.messages), func.sum(_c.pending))
+    count, messages, pending = db.execute(query.where(_c.messages > 0)).one()
     return count, int(messages or 0), int(pending or 0)
+
+
+def _user_row(row: Sequence[Any]) -> UserRow:
+    id, secret = slots.unpack(row[0])
+    return UserRow(id.decode(), secret, *row[1:])

@@ -2,58 +2,73 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 from sqlalchemy import Connection, bindparam, select, text
 
-from longrecall.log.dialects import AnyText, among, fetch
-from longrecall.log.schema import first_key, speakers, words
+from longrecall.log import slots
+from longrecall.log.dialects import among, fetch
+from longrecall.log.schema import USER_SHIFT, first_key, speakers, words
+from longrecall.log.users import UserRow
 from longrecall.messages import Role
 from longrecall.passages import Passage
 from longrecall.words import WORD
 
-_MOST_SPEAKERS = 200
+_MAX_SPEAKERS = 200
 
 _COUNT_WORDS = text("""
-    INSERT INTO words (word, passages) VALUES (:word, :more)
-    ON CONFLICT (word) DO UPDATE SET passages = words.passages + excluded.passages
+    INSERT INTO words (word_hash, passages) VALUES (:word, :more)
+    ON CONFLICT (word_hash) DO UPDATE SET passages = words.passages + excluded.passages
 """)
-_COUNT_SPEAKERS = text("""
-    INSERT INTO speakers (owner, role, name, passages) VALUES (:owner, :role, :name, :more)
-    ON CONFLICT (owner, role, name) DO UPDATE SET passages = speakers.passages + excluded.passages
-""").bindparams(bindparam("name", type_=AnyText))
-_FREQUENCIES = select(words).where(among(words.c.word, "keys"))
+_LISTED = among(words.c.word_hash, "keys")
+_FREQUENCIES = select(words).where(_LISTED)
+
+_OF_USER = speakers.c.user_number == bindparam("number")
+_COUNT_SPEAKER = (
+    speakers.update()
+    .where(_OF_USER, speakers.c.speaker_hash == bindparam("speaker"))
+    .values(passages=speakers.c.passages + bindparam("more"))
+)
+_SILENT = speakers.delete().where(_OF_USER, speakers.c.passages == 0).returning(speakers.c.slot)
 _SPEAKERS = (
-    select(speakers.c.role, speakers.c.name, speakers.c.passages)
-    .where(speakers.c.owner == bindparam("owner"))
+    select(slots.data_of(speakers.c.slot), speakers.c.passages)
+    .where(_OF_USER)
     .order_by(speakers.c.passages.desc())
-    .limit(_MOST_SPEAKERS)
+    .limit(_MAX_SPEAKERS)
 )
 
 
-def count(db: Connection, owner: int, passages: Sequence[Passage], sign: int) -> None:
+def count(db: Connection, user: UserRow, passages: Sequence[Passage], sign: int) -> None:
     """Counts passages in, with a sign of 1, or out, with -1."""
     said = np.frombuffer(b"".join(passage.words for passage in passages), WORD)["word"]
     hashes, counts = np.unique(said, return_counts=True)
-    keys = (hashes.astype(np.int64) + first_key(owner)).tolist()
-    if keys:
-        more = (counts * sign).tolist()
-        db.execute(_COUNT_WORDS, [{"word": k, "more": n} for k, n in zip(keys, more, strict=True)])
+    if keys := _keys(user, hashes.tolist()):
+        more = sorted(zip(keys, (counts * sign).tolist(), strict=True))
+        db.execute(_COUNT_WORDS, [{"word": key, "more": n} for key, n in more])
     for (role, name), n in Counter((p.role, p.name or "") for p in passages).items():
-        db.execute(_COUNT_SPEAKERS, {"owner": owner, "role": role, "name": name, "more": n * sign})
+        speaker = user.hash(f"{role}/{name}")
+        values = {"number": user.number, "speaker": speaker, "more": n * sign}
+        if not db.execute(_COUNT_SPEAKER, values).rowcount:
+            (slot,) = slots.add(db, [slots.pack(role, name)])
+            db.execute(speakers.insert().values((user.number, speaker, slot, n)))
     if sign < 0:
-        unused = words.delete().where(among(words.c.word, "keys"), words.c.passages == 0)
-        db.execute(unused, {"keys": keys})
-        db.execute(speakers.delete().where(speakers.c.owner == owner, speakers.c.passages == 0))
+        db.execute(words.delete().where(_LISTED, words.c.passages == 0), {"keys": keys})
+        slots.erase(db, db.scalars(_SILENT, {"number": user.number}))
 
 
-def frequencies(db: Connection, owner: int, hashes: Sequence[int]) -> dict[int, int]:
+def frequencies(db: Connection, user: UserRow, hashes: Sequence[int]) -> dict[int, int]:
     """In how many passages each word stands. Words that the user never had are left out."""
-    first = first_key(owner)
-    rows = fetch(db, _FREQUENCIES, {"keys": [first + word for word in hashes]})
-    return {key - first: passages for key, passages in rows}
+    word_of = dict(zip(_keys(user, hashes), hashes, strict=True))
+    return {word_of[key]: n for key, n in fetch(db, _FREQUENCIES, {"keys": list(word_of)})}
 
 
-def speakers_of(db: Connection, owner: int) -> dict[tuple[Role, str], int]:
+def speakers_of(db: Connection, user: UserRow) -> dict[tuple[Role, str], int]:
     """How many passages the most frequent speakers have, by role and name ("" for none)."""
-    return {(role, name): n for role, name, n in fetch(db, _SPEAKERS, {"owner": owner})}
+    rows = ((slots.unpack(data), n) for data, n in fetch(db, _SPEAKERS, {"number": user.number}))
+    return {(cast(Role, role.decode()), name.decode()): n for (role, name), n in rows}
+
+
+def _keys(user: UserRow, hashes: Sequence[int]) -> list[int]:
+    first = first_key(user.number)
+    return [first + user.hash(word) % 2**USER_SHIFT for word in hashes]

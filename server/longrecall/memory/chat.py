@@ -12,12 +12,12 @@ from sqlalchemy import Connection
 from longrecall.context.shown import Shown
 from longrecall.errors import Conflict, InvalidInput
 from longrecall.fields import checked
-from longrecall.log import Log, messages, outlines, sessions
-from longrecall.log.users import Owner
+from longrecall.log import Log, messages, sessions, tombstones, users
+from longrecall.log.users import UserRow
 from longrecall.memory.llm import Llm
 from longrecall.memory.pace import Pace
 from longrecall.memory.recaller import Assembled, Recaller, Terms
-from longrecall.memory.transcripts import Addition, addition_of, following
+from longrecall.memory.transcripts import Addition, addition_of
 from longrecall.memory.writer import Writer
 from longrecall.messages import INSTRUCTING_ROLES, ChatMessage, Message
 from longrecall.requests import CompletionRequest, RecallRequest
@@ -31,7 +31,7 @@ _DEFINITIONS = ("tools", "functions")
 class Turn:
     """A question that is stored, and the request that asks the model."""
 
-    owner: Owner
+    owner: UserRow
     addition: Addition
     assembled: Assembled
     body: dict[str, Any]
@@ -49,7 +49,7 @@ class Chat:
         writer: Writer,
         recaller: Recaller,
         pace: Pace,
-        owner: Callable[[str], Owner],
+        owner: Callable[[str], UserRow],
     ) -> None:
         self._log = log
         self._llm = llm
@@ -66,7 +66,7 @@ class Chat:
         session = session or options.get("session")
         with self._pace.urgent(), self._log.read() as db:
             try:
-                addition = addition_of(db, owner.number, session, request.messages)
+                addition = addition_of(db, owner, session, request.messages)
             except ValueError as error:
                 raise InvalidInput(f"messages: one {error}. Nothing was stored.") from None
         lookup = checked(RecallRequest, options | {"session": addition.session}, "longrecall")
@@ -74,14 +74,14 @@ class Chat:
             reserved=sum(_tokens_of(passed_on.get(name)) for name in _DEFINITIONS),
             instructions=[each for each in request.messages if each.role in INSTRUCTING_ROLES],
         )
-        rejected = [outline.id for outline in addition.rejected]
+        rejected = [ref.id for ref in addition.rejected]
         if addition.new:
             replaces = rejected[0] if rejected else None
-            self._writer.add(owner, addition.session, addition.new, replaces=replaces)
+            self._writer.add(owner, addition.session, addition.new, replaces=replaces, restore=True)
             owner, addition = self._owner(user), addition._replace(rejected=())
         elif rejected:
             # The answer to regenerate stays until there is another.
-            terms = replace(terms, before=addition.rejected[0].place, rejected=rejected)
+            terms = replace(terms, before=addition.rejected[0].sort_key, rejected=rejected)
         with self._pace.urgent():
             assembled = self._recaller.recall(owner, lookup, terms)
         if not assembled.recall.recent:
@@ -95,15 +95,17 @@ class Chat:
             return self._store(turn, reply)
         # The client has it, and will send it again as history.
         with self._log.write(turn.owner.id) as db:
-            outlines.forget(db, turn.owner.number, reply.gist)
+            if user := users.numbered(db, turn.owner.number):
+                said = user.hash(reply.content_hash)
+                tombstones.add(db, user, [(said, said, user.hash(turn.addition.session))])
         return None
 
     def _store(self, turn: Turn, reply: Message) -> str:
-        owner, (session, new, rejected, last), recall = turn.owner, turn.addition, turn.recall
-        asked, outdated = recall.recent[-1], [outline.id for outline in rejected]
+        owner, (session, _, rejected), recall = turn.owner, turn.addition, turn.recall
+        asked, outdated = recall.recent[-1], [ref.id for ref in rejected]
         with self._log.read() as db:
-            rows = messages.rows_by_id(db, owner.number, [asked, *outdated])
-        fields = following(new[-1] if new else last)
+            rows = messages.rows_by_id(db, owner, [asked, *outdated])
+        fields: dict[str, object] = {}
         replaces = next((id for id in outdated if id in rows), None)
         if asked in rows and rows[asked].superseded:
             fields["superseded"], replaces = True, None
@@ -111,16 +113,20 @@ class Chat:
         return self._writer.add(owner, session, batch, replaces=replaces, only_if=intact).ids[0]
 
 
-def _is_intact(turn: Turn, db: Connection) -> bool:
+def _is_intact(turn: Turn, db: Connection, owner: UserRow) -> bool:
     """Whether all that the model was shown still exists."""
-    recall, owner = turn.recall, turn.owner.number
+    if owner.number != turn.owner.number:
+        return False
+    recall = turn.recall
     pinned = [id for each in turn.assembled.prompt.pinned for id in each.ids]
     shown = {*pinned, *recall.recent, *(hit.id for hit in recall.recalled)}
     if shown - messages.rows_by_id(db, owner, list(shown)).keys():
         return False
     # A summary rests on too many messages to name, so any change to their session counts.
     state = sessions.state(db, owner, turn.addition.session)
-    return state is not None and (not recall.summary or state.edition == turn.assembled.edition)
+    return state is not None and (
+        not recall.summary or state.history_version == turn.assembled.history_version
+    )
 
 
 def _tokens_of(definitions: object) -> int:
@@ -142,7 +148,7 @@ def _as_sent(assembled: Assembled, sent: Sequence[Message]) -> list[ChatMessage]
 def _is_copy(shown: Shown, message: Message) -> bool:
     if shown.cut or len(shown.ids) > 1:
         return False
-    return Message.model_validate(shown.chat).gist == message.gist
+    return Message.model_validate(shown.chat).content_hash == message.content_hash
 
 
 def _with_fields_of(message: Message, chat: ChatMessage) -> ChatMessage:

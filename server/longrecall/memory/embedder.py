@@ -2,33 +2,33 @@
 
 import itertools
 import logging
-import os
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from longrecall.errors import Unavailable
 from longrecall.log import Log, backlog, passages, users
-from longrecall.log.backlog import Lane
-from longrecall.memory.indexer import Indexer
+from longrecall.log.schema import Queue
+from longrecall.log.users import UserRow
+from longrecall.memory.committer import Committer
 from longrecall.memory.pace import Pace, Worker, without_text
 from longrecall.passages import Change, Passage
-from longrecall_embeddings import Encoder
+from longrecall_embeddings import Encoder, usable_cores
 
 logger = logging.getLogger(__name__)
 
-_THREADS = min(os.cpu_count() or 1, 8)
+_THREADS = min(usable_cores(), 8)
 _PASSAGES_A_TURN = 16 * _THREADS
 
 
 class Embedder:
-    def __init__(self, log: Log, indexer: Indexer, encoder: Encoder, pace: Pace) -> None:
+    def __init__(self, log: Log, committer: Committer, encoder: Encoder, pace: Pace) -> None:
         self._log = log
-        self._indexer = indexer
+        self._committer = committer
         self._encoder = encoder
         self._pace = pace
-        self._lanes = itertools.cycle([Lane.LIVE, Lane.BULK])
-        self._last_served = dict.fromkeys(Lane, 0)
+        self._queues = itertools.cycle([Queue.LIVE, Queue.BULK])
+        self._last_served = dict.fromkeys(Queue, 0)
         self._progress = threading.Condition()
         self._stopped = False
         self._threads = ThreadPoolExecutor(_THREADS, "Embedding")
@@ -37,9 +37,9 @@ class Embedder:
 
     def start(self) -> None:
         with self._log.read() as db:
-            failed = backlog.count_failed(db)
+            failed = backlog.count(db, Queue.FAILED)
         if failed:
-            with self._log.write() as db:
+            with self._log.write(essential=True) as db:
                 backlog.retry_failed(db)
         self._worker.start()
 
@@ -48,10 +48,10 @@ class Embedder:
         self._worker.stop()
         self._threads.shutdown()
 
-    def wait_for(self, arrivals: Sequence[int]) -> None:
+    def wait_for(self, sequences: Sequence[int]) -> None:
         """Until the model has been through these messages."""
         with self._progress:
-            while self._any_waiting(arrivals):
+            while self._any_waiting(sequences):
                 if self._stopped:
                     raise Unavailable(
                         "The messages are stored, and are embedded after the restart."
@@ -59,43 +59,42 @@ class Embedder:
                 # Another replica's progress is not announced.
                 self._progress.wait(0.25)
 
-    def _any_waiting(self, arrivals: Sequence[int]) -> bool:
+    def _any_waiting(self, sequences: Sequence[int]) -> bool:
         with self._log.read() as db:
-            return backlog.any_waiting(db, arrivals)
+            return backlog.any_waiting(db, sequences)
 
     def _step(self) -> bool:
-        """The lanes take turns, and in each the users do, so that nobody's load starves another."""
-        return any(self._serve(next(self._lanes)) for _ in range(2))
+        """The queues take turns, and in each the users do, so that no load starves another."""
+        return any(self._serve(next(self._queues)) for _ in range(2))
 
-    def _serve(self, lane: Lane) -> bool:
+    def _serve(self, queue: Queue) -> bool:
         tried: set[int] = set()
         while True:
             with self._log.read() as db:
-                number = backlog.next_owner(db, lane, self._last_served[lane])
+                number = backlog.next_user(db, queue, self._last_served[queue])
+                user = users.numbered(db, number) if number else None
             if number is None or number in tried:
                 return False
             tried.add(number)
-            self._last_served[lane] = number
-            with self._log.claim(f"embed/{number}/{lane}") as claimed:
-                if claimed:
-                    self._take_turn(number, lane)
+            self._last_served[queue] = number
+            with self._log.claim(f"embed/{number}/{queue}") as claimed:
+                if claimed and user:
+                    self._take_turn(user, queue)
                     return True
 
-    def _take_turn(self, number: int, lane: Lane) -> None:
+    def _take_turn(self, user: UserRow, queue: Queue) -> None:
         limit = max(_PASSAGES_A_TURN, self._encoder.batch_size)
         with self._log.read() as db:
-            owner = users.numbered(db, number)
-            todo = passages.unembedded(db, backlog.newest(db, number, lane, limit), limit)
-        if owner is None:
-            return
+            sequences = backlog.newest(db, user, queue, limit)
+            todo = passages.unembedded(db, sequences, limit)
         done = self._embed_on_all_cores(todo)
-        with self._indexer.lock(owner.id):
-            with self._log.write(owner.id) as db:
-                owner = users.numbered(db, number)
-                saved = backlog.save(db, number, [p for p in done if p.vector is not None])
-                backlog.set_aside(db, [p.arrival for p in done if p.vector is None])
-            if owner and saved:
-                self._indexer.publish(owner, Change(saved))
+        with self._committer.transaction(user.id) as transaction:
+            db = transaction.db
+            if transaction.user.number == user.number:
+                saved = passages.save_vectors(db, user, [p for p in done if p.vector is not None])
+                backlog.remove_finished(db, user, sequences)
+                backlog.move(db, [p.sequence for p in done if p.vector is None], Queue.FAILED)
+                transaction.change = Change(saved) if saved else None
         with self._progress:
             self._progress.notify_all()
 

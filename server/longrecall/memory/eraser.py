@@ -8,20 +8,25 @@ from sqlalchemy import Connection
 
 from longrecall.errors import Unavailable
 from longrecall.fields import now
-from longrecall.log import Log, erasure, sessions, users
-from longrecall.log.erasure import Erased, Erasure
-from longrecall.log.users import Owner
+from longrecall.log import Log, erasure, removals, sessions, users
+from longrecall.log.erasure import Erasure
+from longrecall.log.users import UserRow
+from longrecall.memory.committer import Committer
 from longrecall.memory.indexer import Indexer
 from longrecall.memory.pace import Pace, Worker
+from longrecall.passages import Change
 
 # Deletions often come in runs, and one wipe serves them all.
 _SECONDS_BETWEEN_WIPES = 10
 _SESSIONS_A_TURN = 100
 
+_Erase = Callable[[Connection, UserRow], int | None]
+
 
 class Eraser:
-    def __init__(self, log: Log, indexer: Indexer, pace: Pace) -> None:
+    def __init__(self, log: Log, committer: Committer, indexer: Indexer, pace: Pace) -> None:
         self._log = log
+        self._committer = committer
         self._indexer = indexer
         self._pace = pace
         self._next_wipe = 0.0
@@ -32,75 +37,92 @@ class Eraser:
         self._worker.stop()
         # What cannot be wiped now stays noted in the log for the next start.
         with suppress(Unavailable):
-            self._expire_all()
+            while self._remove_some():
+                pass
             self.wipe()
 
     def erase_message(self, user: str, id: str) -> int:
-        return self._erase(user, lambda db, owner: erasure.erase_message(db, owner, id))
+        return self._erase(user, lambda db, row: erasure.erase_message(db, row, id))
 
-    def erase_session(self, user: str, session: str) -> int:
-        return self._erase(user, lambda db, owner: erasure.erase_sessions(db, owner, [session]))
+    def erase_session(self, user: str, id: str) -> int:
+        return self._erase(user, lambda db, row: erasure.erase_sessions(db, row, [row.hash(id)]))
 
     def erase_user(self, user: str) -> int:
-        with self._indexer.lock(user), self._log.write(user) as db:
-            return erasure.erase_user(db, user)
+        with self._committer.transaction(user, essential=True) as transaction:
+            count = erasure.erase_user(transaction.db, user)
+        self._worker.wake()
+        return count
 
-    def without_expired(self, user: str) -> Owner | None:
-        """The user as the log has them once their expired sessions are erased."""
+    def up_to_date(self, id: str) -> UserRow:
+        """The user as the log has them once all that was deleted or has expired is gone."""
         while True:
             with self._log.read() as db:
-                owner = users.find(db, user)
-            if owner is None or owner.expires is None or owner.expires > now():
-                return owner
-            self._erase(user, _erase_expired)
+                user = users.find(db, id) or UserRow(id)
+            if user.removing:
+                self._committer.remove_some(id)
+            elif user.expires is not None and user.expires <= now():
+                self._erase(id, _erase_expired)
+            else:
+                return user
 
     def wipe(self) -> None:
         """Removes the traces of all that has been deleted so far from the index and the log."""
         with self._log.claim("wipe") as claimed:
             with self._log.read() as db:
                 pending = erasure.pending(db) if claimed else []
-            if not pending:
+                busy = removals.users_with_any(db) if pending else set()
+            if not (ready := [e for e in pending if not e.sweeps and e.user_number not in busy]):
                 return
             self._next_wipe = time.monotonic() + _SECONDS_BETWEEN_WIPES
-            ids, wiping = [each.id for each in pending], [each for each in pending if each.wipes]
+            ids, wiping = [each.id for each in ready], [each for each in ready if each.wipes]
             try:
-                for user in _users_of(pending):
-                    self._indexer.repair(user)
-                self._indexer.purge(_users_of(wiping), self._pace.give_way)
-                with self._log.write() as db:
+                self._indexer.clean(_users_of(ready), _users_of(wiping), self._pace.give_way)
+                with self._log.write(essential=True) as db:
                     erasure.mark_purged(db, ids)
             finally:
                 # The text is in the log, so that is wiped even while the index is out of reach.
-                if not wiping or self._log.scrub():
-                    with self._log.write() as db:
+                if self._log.scrub():
+                    with self._log.write(essential=True) as db:
                         erasure.mark_scrubbed(db, ids)
+                else:
+                    self._next_wipe = 0.0
 
     def _step(self) -> bool:
-        self._expire_all()
+        more = self._remove_some()
         if time.monotonic() >= self._next_wipe:
             self.wipe()
-        return False
+        return more
 
-    def _expire_all(self) -> None:
+    def _remove_some(self) -> bool:
+        """One short step for each user, so that a large deletion does not hold up a small one."""
         with self._log.read() as db:
-            due = sessions.users_with_expired(db, now())
-        for user in due:
-            self.without_expired(user)
+            swept = erasure.sweeping(db)
+            numbers = removals.users_with_any(db) | set(sessions.users_with_expired(db, now()))
+            living = [user for number in numbers if (user := users.numbered(db, number))]
+        for each in swept:
+            self._pace.give_way()
+            with self._log.write(each.user or "", essential=True) as db:
+                erasure.sweep(db, each)
+        for user in living:
+            self._pace.give_way()
+            if user.removing:
+                self._committer.remove_some(user.id)
+            else:
+                self._erase(user.id, _erase_expired)
+        return bool(swept or living)
 
-    def _erase(self, user: str, erase: Callable[[Connection, Owner], Erased | None]) -> int:
-        with self._indexer.lock(user):
-            with self._log.write(user) as db:
-                owner = users.find(db, user)
-                erased = erase(db, owner) if owner else None
-            if owner and erased:
-                self._indexer.publish(owner, erased.change)
-        return erased.messages if erased else 0
+    def _erase(self, user: str, erase: _Erase) -> int:
+        """Commits the deletion, and carries out as much of it as one step can."""
+        with self._committer.after_removals(user, essential=True) as transaction:
+            db, row = transaction.db, transaction.user
+            if (count := erase(db, row)) is not None:
+                transaction.change = Change(removed=removals.step(db, row))
+        return count or 0
 
 
 def _users_of(erasures: list[Erasure]) -> set[str]:
     return {each.user for each in erasures if each.user}
 
 
-def _erase_expired(db: Connection, owner: Owner) -> Erased | None:
-    expired = sessions.expired(db, owner.number, now())[:_SESSIONS_A_TURN]
-    return erasure.erase_sessions(db, owner, expired)
+def _erase_expired(db: Connection, user: UserRow) -> int | None:
+    return erasure.erase_sessions(db, user, sessions.expired(db, user, now(), _SESSIONS_A_TURN))

@@ -6,20 +6,19 @@ repairs their part of the index before it answers.
 """
 
 import logging
-import threading
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from longrecall.errors import Unavailable
-from longrecall.index import Index, Search, Tally
+from longrecall.index import Index, NoRoom, Search, Tally, scan
 from longrecall.log import Log, erasure, passages, users
-from longrecall.log.users import Owner
+from longrecall.log.users import UserRow
+from longrecall.memory.locks import UserLocks
 from longrecall.passages import Change, Filter, Passage
 
 logger = logging.getLogger(__name__)
 
-_LOCKS = 256
 _REFILL_PAGE = 1000
 _TRUST_SECONDS = 60
 _OUTAGE_SECONDS = 2
@@ -29,16 +28,13 @@ class Indexer:
     def __init__(self, log: Log, index: Index) -> None:
         self._log = log
         self._index = index
-        self._locks = [threading.RLock() for _ in range(_LOCKS)]
+        self.lock = UserLocks()
+        """Held from before a commit until it is published, so changes arrive in their order."""
         self._revisions: dict[int, int] = {}
         self._trust_ends = 0.0
         self._outage_ends = 0.0
 
-    def lock(self, user: str) -> threading.RLock:
-        """Held from before a commit until it is published, so changes arrive in their order."""
-        return self._locks[hash(user) % _LOCKS]
-
-    def publish(self, owner: Owner, change: Change) -> None:
+    def publish(self, owner: UserRow, change: Change) -> None:
         """Follows the commit that raised `owner.revision` by one. It is safe even if this fails."""
         if time.monotonic() < self._outage_ends:
             return
@@ -48,7 +44,14 @@ class Indexer:
             if self._revisions.get(owner.number) == owner.revision:
                 self._revisions[owner.number] = owner.revision + 1
 
-    def search(self, owner: Owner, searches: Sequence[Search]) -> list[list[int]]:
+    def search(self, owner: UserRow, searches: Sequence[Search]) -> list[list[int]]:
+        try:
+            return self._search(owner, searches)
+        except NoRoom:
+            with self._log.read() as db:
+                return scan(passages.pages(db, owner), searches)
+
+    def _search(self, owner: UserRow, searches: Sequence[Search]) -> list[list[int]]:
         """Never from an index that lacks an acknowledged message: it is repaired first."""
         if time.monotonic() > self._trust_ends:
             self._revisions, self._trust_ends = {}, time.monotonic() + _TRUST_SECONDS
@@ -64,36 +67,48 @@ class Indexer:
                 if trusted is self._revisions:
                     return found
 
-    def purge(self, erased: Collection[str], pause: Callable[[], None]) -> None:
-        with self._watched():
+    def clean(
+        self, changed: Collection[str], erased: Collection[str], pause: Callable[[], None]
+    ) -> None:
+        """Removes surplus points of `changed` users, and their traces too for `erased` ones."""
+        for user in changed:
+            with suppress(NoRoom):
+                self.repair(user)
+        with suppress(NoRoom), self._watched():
             self._index.purge(erased, pause)
 
     def check(self) -> None:
         with self._watched():
             self._index.check()
 
-    def _catch_up(self, owner: Owner, trusted: dict[int, int]) -> None:
+    def _catch_up(self, owner: UserRow, trusted: dict[int, int]) -> None:
         if trusted.get(owner.number, -1) >= owner.revision:
             return
         with self.lock(owner.id):
             with self._log.read() as db:
                 latest = users.numbered(db, owner.number)
                 # A point too many would hide a missing one from the tally.
-                doubtful = erasure.is_pending(db, owner.id)
+                doubtful = erasure.may_be_pending(db, owner.id)
+                newest = passages.newest_id(db, owner)
             if latest and trusted.get(owner.number) != latest.revision:
                 due = Tally(latest.passages, latest.embedded)
-                if doubtful or self._index.tally(owner.id) != due:
+                # An index from an earlier day may have as many points, but not the newest.
+                if (
+                    doubtful
+                    or self._index.tally(owner.id) != due
+                    or (newest and not self._index.holds(owner.id, newest))
+                ):
                     self.repair(owner.id)
                 trusted[owner.number] = latest.revision
 
     def repair(self, user: str) -> None:
         """Makes a user's part of the index what the log says."""
         with self.lock(user), self._watched():
-            surplus, missing = self._differences(user)
+            row, surplus, missing = self._differences(user)
             self._index.remove(user, surplus)
             for start in range(0, len(missing), _REFILL_PAGE):
                 with self._log.read() as db:
-                    page = passages.with_ids(db, missing[start : start + _REFILL_PAGE])
+                    page = passages.with_ids(db, row, missing[start : start + _REFILL_PAGE])
                 self._add(user, page)
 
     def _add(self, user: str, added: Sequence[Passage]) -> None:
@@ -103,15 +118,15 @@ class Indexer:
             with self._log.read() as db:
                 self._index.remove(user, passages.gone(db, [passage.id for passage in added]))
 
-    def _differences(self, user: str) -> tuple[list[int], list[int]]:
-        """The points that the index should not have, and the passages that it should."""
+    def _differences(self, user: str) -> tuple[UserRow, list[int], list[int]]:
+        """The user, the points that the index should not have, and the passages that it should."""
         # The index is read first, so that whatever it has and the log lacks is really deleted.
         held = self._index.inventory(user)
         with self._log.read() as db:
-            owner = users.find(db, user)
-            due = passages.inventory(db, owner.number) if owner else {}
+            row = users.find(db, user) or UserRow(user)
+            due = passages.inventory(db, row)
         surplus = [id for id, embedded in held.items() if embedded > due.get(id, -1)]
-        return surplus, [id for id, embedded in due.items() if held.get(id) != embedded]
+        return row, surplus, [id for id, embedded in due.items() if held.get(id) != embedded]
 
     @contextmanager
     def _watched(self) -> Iterator[None]:
@@ -125,7 +140,7 @@ class Indexer:
             raise
 
 
-def _looks_emptied(owner: Owner, searches: Sequence[Search], found: list[list[int]]) -> bool:
+def _looks_emptied(owner: UserRow, searches: Sequence[Search], found: list[list[int]]) -> bool:
     """An unfiltered search by meaning fills its limit, unless a server has lost points."""
     return any(
         len(ids) < min(search.limit, owner.embedded)

@@ -40,6 +40,6 @@ class Keyring:
             return keys.find(db, secret)
 
     def revoke(self, id: str) -> None:
-        with self._log.write() as db:
+        with self._log.write(essential=True) as db:
             if not keys.remove(db, checked(Id, id, "key")):
                 raise NotFound("There is no key with this id. `longrecall keys list` shows them.")

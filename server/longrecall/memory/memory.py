@@ -3,16 +3,19 @@
 import importlib.metadata
 import itertools
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, Self, Unpack
 
-from longrecall.errors import NotFound
+from longrecall.errors import NotFound, Unavailable
 from longrecall.fields import Id, checked, now
 from longrecall.log import backlog, erasure, messages, sessions, users
-from longrecall.log.users import Owner
+from longrecall.log.schema import Queue
+from longrecall.log.users import UserRow
 from longrecall.memory.chat import Chat
+from longrecall.memory.committer import Committer
+from longrecall.memory.cutter import Cutter
 from longrecall.memory.embedder import Embedder
 from longrecall.memory.eraser import Eraser
 from longrecall.memory.finder import Finder
@@ -41,6 +44,7 @@ from longrecall.results import (
     Added,
     Hit,
     MessagePage,
+    Progress,
     Recall,
     Reply,
     Session,
@@ -65,17 +69,19 @@ class Memory:
         self._model = encoder.card.name
         self._pace = Pace()
         self._reader = Reader(log)
-        self._eraser = Eraser(log, self.indexer, self._pace)
+        committer = Committer(log, self.indexer)
+        self._eraser = Eraser(log, committer, self.indexer, self._pace)
         self._finder = Finder(log, self.indexer, encoder)
         self.llm = Llm(settings)
         scribe = Scribe(log, self.llm) if self.llm.summary_model else None
         self._recaller = Recaller(log, self._finder, scribe)
-        embedder = Embedder(log, self.indexer, encoder, self._pace)
-        self.writer = Writer(log, self.indexer, embedder, encoder, self._pace)
-        self.turns = Chat(log, self.llm, self.writer, self._recaller, self._pace, self.owner)
+        embedder = Embedder(log, committer, encoder, self._pace)
+        self._cutter = Cutter(log, committer, encoder, self._pace, embedder.wake)
+        self.writer = Writer(committer, self._cutter, embedder, encoder.card.dimension, self._pace)
+        self.turns = Chat(log, self.llm, self.writer, self._recaller, self._pace, self._searchable)
         with ExitStack() as started:
             started.callback(self.llm.close)
-            for background in self._eraser, embedder, scribe:
+            for background in self._eraser, embedder, self._cutter, scribe:
                 if background:
                     background.start()
                     started.callback(background.stop)
@@ -98,18 +104,38 @@ class Memory:
         messages: Sequence[Message | dict[str, Any]],
         *,
         replaces: str | None = None,
+        restore: bool = False,
+        epoch: str | None = None,
         wait: bool = False,
     ) -> Added:
-        """Stores all the messages or none. `wait` also waits for their embeddings."""
-        request = checked(AddRequest, {"messages": messages, "replaces": replaces})
+        """Stores all the messages or none. `wait` also waits for their embeddings.
+
+        A message that was deleted stays so, unless `restore` is set.
+        """
+        request = checked(
+            AddRequest,
+            {"messages": messages, "replaces": replaces, "restore": restore, "epoch": epoch},
+        )
         owner, session = self.owner(user), checked(Id, session, "session")
-        return self.writer.add(owner, session, request.messages, replaces=replaces, wait=wait)
+        return self.writer.add(
+            owner,
+            session,
+            request.messages,
+            replaces=replaces,
+            restore=restore,
+            epoch=epoch,
+            wait=wait,
+        )
+
+    def epoch(self, user: str) -> str:
+        """A value for `add` that makes it fail if the user is erased from now on."""
+        return self.writer.begin_epoch(checked(Id, user, "user"))
 
     def search(self, user: str, query: str, **options: Unpack[SearchOptions]) -> list[Hit]:
         """The best `top_k` messages, best first."""
         request = checked(SearchRequest, {"query": query, **options})
+        owner = self._searchable(user, using=request.session)
         with self._pace.urgent():
-            owner = self.owner(user, using=request.session)
             recent = self._recent(owner, request.session) if request.session else []
             ranking = self._finder.find(owner, query, request, wanted=request.top_k, recent=recent)
             return ranking.best(request.top_k, request.explain)
@@ -127,8 +153,8 @@ class Memory:
         With `llm=False` it asks the summary model for nothing.
         """
         request = checked(RecallRequest, {"query": query, **options})
+        owner = self._searchable(user, using=request.session)
         with self._pace.urgent():
-            owner = self.owner(user, using=request.session)
             return self._recaller.recall(owner, request, Terms(may_summarise=llm)).recall
 
     def chat(
@@ -155,22 +181,21 @@ class Memory:
 
     def sessions(self, user: str, *, limit: int = 100, after: str | None = None) -> SessionPage:
         limit = checked(PageSize, limit, "limit")
-        return self._reader.sessions(self.owner(user).number, limit, after)
+        return self._reader.sessions(self.owner(user), limit, after)
 
     def messages(
         self, user: str, session: str, *, limit: int = 100, after: str | None = None
     ) -> MessagePage:
         session, limit = checked(Id, session, "session"), checked(PageSize, limit, "limit")
-        return self._reader.messages(self.owner(user).number, session, limit, after)
+        return self._reader.messages(self.owner(user), session, limit, after)
 
     def export(self, user: str) -> Iterator[StoredMessage]:
         """All of a user's messages, session by session."""
-        return self._reader.export(self.owner(user).number)
+        return self._reader.export(self.owner(user), lambda: self.owner(user))
 
     def forget_user(self, user: str) -> int:
         """Erases a user, with their keys, and returns how many messages they had."""
-        self.owner(user)
-        return self._eraser.erase_user(user)
+        return self._eraser.erase_user(checked(Id, user, "user"))
 
     def forget_session(self, user: str, session: str) -> int:
         self.owner(user)
@@ -184,16 +209,23 @@ class Memory:
         """Erases the session once it has gone unused for `ttl`. With None it is kept for good."""
         change = checked(SessionChange, {"ttl": ttl})
         owner, session = self.owner(user), checked(Id, session, "session")
-        with self.log.write(user) as db:
-            sessions.set_ttl(db, owner.number, session, change.ttl, now())
-            if described := sessions.described(db, owner.number, session):
+        with self.log.write(user, essential=True) as db:
+            sessions.set_ttl(db, owner, session, change.ttl, now())
+            if described := sessions.described(db, owner, session):
                 return described
         raise NotFound("This user has no such session. It begins with its first message.")
+
+    def progress(self, user: str) -> Progress:
+        """How many of the user's messages are not embedded."""
+        row = self.owner(user)
+        with self.log.read() as db:
+            failed = backlog.count(db, Queue.FAILED, row)
+        return Progress(pending=max(row.pending - failed, 0), failed=failed)
 
     def status(self) -> Status:
         with self.log.read() as db:
             user_count, message_count, pending = users.totals(db)
-            failed, erasing = backlog.count_failed(db), erasure.count_pending(db)
+            failed, erasing = backlog.count(db, Queue.FAILED), erasure.count_pending(db)
         return Status(
             pending=max(pending - failed, 0),
             failed=failed,
@@ -210,12 +242,25 @@ class Memory:
             erasure.count_pending(db)
         self.indexer.check()
 
-    def owner(self, user: str, *, using: str | None = None) -> Owner:
+    def owner(self, user: str, *, using: str | None = None) -> UserRow:
         """Where every call on a user begins: expired sessions go, and the one in use lives on."""
-        owner = self._eraser.without_expired(checked(Id, user, "user"))
-        if owner and owner.expires and using:
-            sessions.keep_alive(self.log, owner.id, owner.number, using, now())
-        return owner or Owner.unknown(user)
+        row = self._eraser.up_to_date(checked(Id, user, "user"))
+        if row.expires and using:
+            with self.log.read() as db:
+                due = sessions.needs_touch(db, row, using, now())
+            if due:
+                with suppress(Unavailable), self.log.write(user, essential=True) as db:
+                    sessions.touch(db, row, using, now())
+        return row
+
+    def _searchable(self, user: str, *, using: str | None = None) -> UserRow:
+        """The user, once all their messages can be found by their words."""
+        if not (row := self.owner(user, using=using)).cutting:
+            return row
+        # On a full disk, what is already cut must still be found.
+        with suppress(Unavailable):
+            self._cutter.finish(row)
+        return self.owner(user)
 
     def close(self) -> None:
         """Finishes pending erasures. Embedding goes on at the next start."""
@@ -227,7 +272,7 @@ class Memory:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _recent(self, owner: Owner, session: str) -> list[StoredMessage]:
+    def _recent(self, owner: UserRow, session: str) -> list[StoredMessage]:
         with self.log.read() as db:
-            newest = messages.newest_first(db, owner.number, session, expected=CONTEXT_MESSAGES)
+            newest = messages.newest_first(db, owner, session, expected=CONTEXT_MESSAGES)
             return [entry.message for entry in itertools.islice(newest, CONTEXT_MESSAGES)][::-1]

@@ -10,6 +10,7 @@ from typing import Literal
 from longrecall.errors import SetupError
 from longrecall.folder import DataFolder
 from longrecall.log import copying, open_log, schema
+from longrecall.log.sqlite import delete_files
 from longrecall.settings import Settings
 
 
@@ -32,8 +33,7 @@ def move(settings: Settings, to: Literal["postgresql", "sqlite"]) -> int:
             count = copying.copy_and_compare(source, target)
         if to == "postgresql":
             _note_of(folder).write_text("The log was moved to PostgreSQL.\n")
-            for suffix in "-wal", "-shm", "":
-                Path(f"{folder.log}{suffix}").unlink(missing_ok=True)
+            delete_files(folder.log)
         else:
             _note_of(folder).unlink(missing_ok=True)
             with postgres.write() as db:

@@ -1,12 +1,13 @@
 """Lists and exports what is stored, in pages that later writes cannot shift."""
 
 import base64
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from longrecall.errors import InvalidInput
 from longrecall.fields import Id, checked
 from longrecall.log import Log, messages, sessions, users
-from longrecall.messages import Place, StoredMessage
+from longrecall.log.users import UserRow
+from longrecall.messages import SortKey, StoredMessage
 from longrecall.results import MessagePage, Session, SessionPage, User, UserPage
 
 _EXPORT_PAGE = 200
@@ -22,31 +23,32 @@ class Reader:
             found = users.listed(db, _opened(after), limit + 1)
         return UserPage(users=found[:limit], next=_next_id(found, limit))
 
-    def sessions(self, owner: int, limit: int, after: str | None) -> SessionPage:
+    def sessions(self, owner: UserRow, limit: int, after: str | None) -> SessionPage:
         with self._log.read() as db:
             found = sessions.listed(db, owner, _opened(after), limit + 1)
         return SessionPage(sessions=found[:limit], next=_next_id(found, limit))
 
-    def messages(self, owner: int, session: str, limit: int, after: str | None) -> MessagePage:
+    def messages(self, owner: UserRow, session: str, limit: int, after: str | None) -> MessagePage:
         with self._log.read() as db:
-            page = messages.after(db, owner, session, _place(after), limit, marked=True)
-            more = page and messages.after(db, owner, session, page[-1].place, 1, marked=True)
-        cursor = _cursor("{} {}".format(*page[-1].place)) if more else None
+            page = messages.after(db, owner, session, _place(after), limit)
+            more = page and messages.after(db, owner, session, page[-1].sort_key, 1)
+        cursor = _cursor("{} {}".format(*page[-1].sort_key)) if more else None
         return MessagePage(messages=[entry.message for entry in page], next=cursor)
 
-    def export(self, owner: int) -> Iterator[StoredMessage]:
+    def export(self, owner: UserRow, latest: Callable[[], UserRow]) -> Iterator[StoredMessage]:
+        """`latest` is asked before each page, so that nothing follows its own deletion."""
         with self._log.read() as db:
             names = sessions.oldest_first(db, owner)
         for session in names:
             place = messages.START
-            while True:
+            while latest().number == owner.number:
                 # A read that stayed open would keep erased text in SQLite's write-ahead file.
                 with self._log.read() as db:
-                    page = messages.after(db, owner, session, place, _EXPORT_PAGE, marked=True)
+                    page = messages.after(db, owner, session, place, _EXPORT_PAGE)
                 if not page:
                     break
                 yield from (entry.message for entry in page)
-                place = page[-1].place
+                place = page[-1].sort_key
 
 
 def _cursor(text: str) -> str:
@@ -65,13 +67,13 @@ def _opened(cursor: str | None) -> str:
         raise InvalidInput(_BAD_CURSOR) from None
 
 
-def _place(cursor: str | None) -> Place:
+def _place(cursor: str | None) -> SortKey:
     if not cursor:
         return messages.START
     try:
-        timestamp, arrival = map(int, _opened(cursor).split())
+        time, sequence = map(int, _opened(cursor).split())
     except ValueError:
         raise InvalidInput(_BAD_CURSOR) from None
-    if not (abs(timestamp) < 2**63 and 0 <= arrival < 2**63):
+    if not (abs(time) < 2**63 and 0 <= sequence < 2**63):
         raise InvalidInput(_BAD_CURSOR)
-    return Place(timestamp, arrival)
+    return SortKey(time, sequence)

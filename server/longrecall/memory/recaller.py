@@ -15,11 +15,11 @@ from longrecall.context.exchanges import exchanges_of
 from longrecall.context.plan import Plan, plan_of
 from longrecall.context.shown import Shown, show, tokens_of
 from longrecall.log import Log, messages, sessions
-from longrecall.log.users import Owner
+from longrecall.log.users import UserRow
 from longrecall.memory.finder import Finder
 from longrecall.memory.scribe import Scribe
 from longrecall.memory.summariser import Series, Shelf, last_fold, summarise
-from longrecall.messages import INSTRUCTING_ROLES, Entry, Message, Place
+from longrecall.messages import INSTRUCTING_ROLES, Entry, Message, SortKey
 from longrecall.requests import RecallRequest
 from longrecall.results import Recall
 
@@ -38,7 +38,7 @@ class Terms:
     """Whether it may spend the LLM account on a summary."""
     reserved: int = 0
     instructions: Sequence[Message] = ()
-    before: Place = messages.END
+    before: SortKey = messages.END
     """The session is read as if it ended here, and `rejected` are the messages from here on."""
     rejected: Collection[str] = ()
 
@@ -46,7 +46,7 @@ class Terms:
 class Assembled(NamedTuple):
     recall: Recall
     prompt: Prompt
-    edition: int
+    history_version: int
 
 
 class Recaller:
@@ -55,10 +55,10 @@ class Recaller:
         self._finder = finder
         self._scribe = scribe
 
-    def recall(self, owner: Owner, request: RecallRequest, terms: Terms) -> Assembled:
+    def recall(self, owner: UserRow, request: RecallRequest, terms: Terms) -> Assembled:
         plan, session, shelf = plan_of(request), request.session or "", None
         with self._log.read() as db:
-            state = sessions.state(db, owner.number, session) if session else None
+            state = sessions.state(db, owner, session) if session else None
             history = _history(db, owner, session, plan, terms.before) if state else iter(())
             history, ending = itertools.tee(history)
             pinned = _pinned(db, owner, request, terms) if state else _given(request, terms) or []
@@ -66,7 +66,7 @@ class Recaller:
             prompt, older = assembler.begin(plan, pinned, exchanges, terms.reserved)
             if state and plan.summarises:
                 series = Series(plan.summary_budget, "tool" in request.roles)
-                shelf = Shelf.read(db, owner.id, owner.number, session, state.edition, series)
+                shelf = Shelf.read(db, owner, session, state.history_version, series)
                 prompt = assembler.with_window_after(prompt, older, last_fold(shelf, plan))
                 may_order = terms.may_summarise and self._scribe is not None
                 summary = summarise(db, shelf, plan, prompt.start or terms.before, may_order)
@@ -80,11 +80,11 @@ class Recaller:
                 self._scribe.wake()
         prompt, confidence = self._with_passages(owner, request, prompt, query, recent, terms)
         recall = _rendered(prompt, state.current if state else 0, confidence, owner.pending)
-        return Assembled(recall, prompt, state.edition if state else 0)
+        return Assembled(recall, prompt, state.history_version if state else 0)
 
     def _with_passages(
         self,
-        owner: Owner,
+        owner: UserRow,
         request: RecallRequest,
         prompt: Prompt,
         query: str,
@@ -104,10 +104,10 @@ class Recaller:
 
 
 def _history(
-    db: Connection, owner: Owner, session: str, plan: Plan, before: Place
+    db: Connection, owner: UserRow, session: str, plan: Plan, before: SortKey
 ) -> Iterator[Entry]:
     expected = min(max(plan.fold_at or plan.recent, CONTEXT_MESSAGES) + plan.summarises, 32)
-    entries = messages.newest_first(db, owner.number, session, before, expected=expected)
+    entries = messages.newest_first(db, owner, session, before, expected=expected)
     return (entry for entry in entries if entry.message.role not in INSTRUCTING_ROLES)
 
 
@@ -117,10 +117,10 @@ def _given(request: RecallRequest, terms: Terms) -> list[Shown] | None:
     return [show(message) for message in terms.instructions] or None
 
 
-def _pinned(db: Connection, owner: Owner, request: RecallRequest, terms: Terms) -> list[Shown]:
+def _pinned(db: Connection, owner: UserRow, request: RecallRequest, terms: Terms) -> list[Shown]:
     if (given := _given(request, terms)) is not None:
         return given
-    stored = messages.instructions(db, owner.number, str(request.session), terms.before)
+    stored = messages.instructions(db, owner, str(request.session), terms.before)
     return [show(entry.message) for entry in stored]
 
 

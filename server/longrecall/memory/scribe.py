@@ -11,12 +11,12 @@ from longrecall.context.notes import speaker_of
 from longrecall.context.summary import Summary, defused, folded
 from longrecall.errors import UpstreamError
 from longrecall.fields import now
-from longrecall.log import Log, messages, sessions, summaries
-from longrecall.log.summaries import Order, Stored
+from longrecall.log import Log, messages, sessions, summaries, users
+from longrecall.log.summaries import Job, Stored
 from longrecall.memory.llm import Llm
 from longrecall.memory.pace import Worker, without_text
 from longrecall.memory.summariser import Series, Shelf
-from longrecall.messages import ChatMessage, Entry, Place
+from longrecall.messages import ChatMessage, Entry, SortKey
 from longrecall.tokens import count_tokens, head
 
 logger = logging.getLogger(__name__)
@@ -41,7 +41,7 @@ class Scribe:
     def __init__(self, log: Log, llm: Llm) -> None:
         self._log = log
         self._llm = llm
-        self._pauses: dict[Order, tuple[float, int]] = {}
+        self._pauses: dict[Job, tuple[float, int]] = {}
         """When each order was last served or may next be, and how often it has failed."""
         self._stopped = Future[Any]()
         self._worker = Worker("Summarising", self._step, rest=2.0)
@@ -54,16 +54,16 @@ class Scribe:
     def _step(self) -> bool:
         """One call for the order that has waited longest, so that a long session holds up none."""
         with self._log.read() as db:
-            self._pauses = {each: self._pauses.get(each, (0, 0)) for each in summaries.orders(db)}
+            self._pauses = {each: self._pauses.get(each, (0, 0)) for each in summaries.jobs(db)}
         for order, (due, failures) in sorted(self._pauses.items(), key=lambda each: each[1]):
             if due > time.monotonic():
                 break
-            with self._log.claim(f"summary/{order.owner}/{order.session}") as claimed:
+            with self._log.claim(f"summary/{order.user_number}/{order.session_hash}") as claimed:
                 if not claimed:
                     continue
                 try:
-                    self._serve(order)
-                    self._pauses[order] = (time.monotonic(), 0)
+                    pause = 0 if self._serve(order) else 1
+                    self._pauses[order] = (time.monotonic() + pause, 0)
                 except Exception as error:  # noqa: BLE001 (one order must not block the others)
                     logger.warning("A summary will be tried again: %s", without_text(error))
                     pause = min(2**failures, _LONGEST_PAUSE)
@@ -71,26 +71,33 @@ class Scribe:
                 return True
         return False
 
-    def _serve(self, order: Order) -> None:
-        series, where = Series.of(order.recipe), (order.owner, order.session)
+    def _serve(self, order: Job) -> bool:
+        """Returns False if it must wait for a deletion to be carried out."""
+        series = Series.of(order.recipe)
         with self._log.read() as db:
+            user = users.numbered(db, order.user_number)
+            session = user and sessions.id_of(db, user, order.session_hash)
+            if not user or not session or user.removing:
+                return False
+            where = user, session
             state = sessions.state(db, *where)
-            shelf = Shelf.read(db, order.user, *where, state.edition if state else -1, series)
-            usable = (each for each in shelf.summaries() if each.written_to <= order.place)
+            shelf = Shelf.read(db, *where, state.history_version if state else -1, series)
+            usable = (each for each in shelf.summaries() if each.written_to <= order.sort_key)
             last = max(usable, key=lambda each: each.written_to, default=Summary())
-            end = Place(order.place.timestamp, order.place.arrival + 1)
+            end = SortKey(order.sort_key.time, order.sort_key.sequence + 1)
             unread = messages.between(db, *where, last.written_to, end, series.roles)
             transcript, place = _transcript(unread)
             if state and not shelf.is_current(db):
-                return
+                return True
         if place is None or (state and state.expires and state.expires <= now()):
-            with self._log.write(order.user) as db:
-                summaries.remove(db, *where, [Stored(order.recipe, order.place)])
-            return
+            with self._log.write(user.id) as db:
+                summaries.remove(db, *where, [Stored(order.recipe, order.sort_key)])
+            return True
         room = int(series.budget * _WRITTEN_SHARE)
         written = self._ask(_prompt(last.written, transcript, room), 2 * room)
         shelf.put("model", Summary(place, head(defused(written), room), place))
         shelf.save(self._log)
+        return True
 
     def _ask(self, prompt: list[ChatMessage], most: int) -> str:
         """In a thread that can be left behind, so that a slow model cannot hold up a stop."""
@@ -120,7 +127,7 @@ class Scribe:
         return self._llm.complete(body, _CALL_SECONDS).text.strip()
 
 
-def _transcript(entries: Iterable[Entry]) -> tuple[str, Place | None]:
+def _transcript(entries: Iterable[Entry]) -> tuple[str, SortKey | None]:
     """As many messages as one call takes, and the place of the last."""
     lines, room, place = [], _INPUT_TOKENS, None
     for entry in entries:
@@ -133,7 +140,7 @@ def _transcript(entries: Iterable[Entry]) -> tuple[str, Place | None]:
         if (room := room - count_tokens(line)) < 0 and place:
             break
         lines.append(line)
-        place = entry.place
+        place = entry.sort_key
     return "\n".join(lines), place
 
 

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from longrecall.errors import SetupError
 from longrecall.folder import DataFolder
 from longrecall.index import Binding, Index, open_index
-from longrecall.log import Log, facts, open_log, passages, sessions
+from longrecall.log import Log, backlog, meta, open_log, passages, sessions
 from longrecall.memory.moving import refuse_second_log
 from longrecall.settings import DEFAULT_MODEL, Settings
 from longrecall.tokens import encoding
@@ -32,16 +32,16 @@ def open_stores(settings: Settings, *, reindexing: bool = False) -> Iterator[Sto
             # Replicas share their index and their admin key. Without either, a process is alone.
             log.attach(alone=reindexing or not (settings.qdrant_url and settings.api_key))
             with log.read() as db:
-                model, identity = facts.get(db, "model"), str(facts.get(db, "identity"))
+                model, identity = meta.get(db, "model"), str(meta.get(db, "identity"))
             encoder = _warm_encoder(settings, model)
             card = encoder.card
             if not reindexing:
-                with log.write() as db:
+                with log.write(essential=True) as db:
                     _keep_model(db, card)
             binding = Binding(identity, card.fingerprint, card.dimension)
             with closing(open_index(settings, binding, afresh=reindexing)) as index:
                 # Only now, so that a start which the index refuses has changed nothing.
-                with log.write() as db:
+                with log.write(essential=not reindexing) as db:
                     if reindexing:
                         _change_model(db, card)
                     else:
@@ -69,27 +69,31 @@ def _warm_encoder(settings: Settings, embedded_with: str | None) -> Encoder:
 
 
 def _keep_model(db: Connection, card: ModelCard) -> None:
-    name = facts.get(db, "model")
-    if facts.get(db, "fingerprint") not in (None, card.fingerprint):
-        other = card.name if card.name != name else "the weights that it has now"
+    name = meta.get(db, "model")
+    if meta.get(db, "fingerprint") not in (None, card.fingerprint):
+        if card.name == name:
+            raise SetupError(
+                f"{name} now gives other vectors than this memory holds. Run `longrecall reindex`."
+            )
         raise SetupError(
-            f"This memory was embedded with {name}, not {other}. Start without --model to "
+            f"This memory was embedded with {name}, not {card.name}. Start without --model to "
             f"keep it, or run `longrecall reindex --model {card.name}`."
         )
-    if facts.get(db, "recutting_after") is not None:
+    if meta.get(db, "changing_model") is not None:
         raise SetupError(f"The change to {name} is unfinished. Run `longrecall reindex` to go on.")
     if name != card.name:
         _record_model(db, card)
 
 
 def _change_model(db: Connection, card: ModelCard) -> None:
-    if facts.get(db, "fingerprint") not in (None, card.fingerprint):
+    if meta.get(db, "fingerprint") not in (None, card.fingerprint):
         # Passages are cut to fit a model's window, so they go with the vectors.
         passages.remove_all(db)
-        facts.put(db, "recutting_after", 0)
+        backlog.refill(db)
+        meta.put(db, "changing_model", card.name)
     _record_model(db, card)
 
 
 def _record_model(db: Connection, card: ModelCard) -> None:
-    facts.put(db, "model", card.name)
-    facts.put(db, "fingerprint", card.fingerprint)
+    meta.put(db, "model", card.name)
+    meta.put(db, "fingerprint", card.fingerprint)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
@@ -10,9 +11,11 @@ from sqlalchemy import Connection
 from longrecall.context.notes import Note
 from longrecall.context.plan import Plan
 from longrecall.context.summary import Summary, folded, starting_point
+from longrecall.errors import Unavailable
 from longrecall.log import Log, messages, sessions, summaries
-from longrecall.log.summaries import ORDER, Stored
-from longrecall.messages import Place
+from longrecall.log.summaries import JOB, Stored
+from longrecall.log.users import UserRow
+from longrecall.messages import SortKey
 
 # Taking notes on fewer messages than this again is quicker than a durable write.
 _WORTH_STORING = 8
@@ -40,24 +43,23 @@ class Series(NamedTuple):
 
 @dataclass
 class Shelf:
-    """One session's summaries of one series, as they were at one edition of its history."""
+    """One session's summaries of one series, as they were at one history_version of its history."""
 
-    user: str
-    owner: int
+    owner: UserRow
     session: str
-    edition: int
+    history_version: int
     series: Series
     rows: Sequence[Stored]
     new: list[Stored] = field(default_factory=list)
 
     @classmethod
     def read(
-        cls, db: Connection, user: str, owner: int, session: str, edition: int, series: Series
+        cls, db: Connection, owner: UserRow, session: str, history_version: int, series: Series
     ) -> Self:
         rows = [
             r for r in summaries.of_session(db, owner, session) if Series.of(r.recipe) == series
         ]
-        return cls(user, owner, session, edition, series, rows)
+        return cls(owner, session, history_version, series, rows)
 
     def latest(self, kind: str) -> Stored | None:
         return next((row for row in self.rows if row.recipe == self.series.recipe(kind)), None)
@@ -68,16 +70,17 @@ class Shelf:
     def put(self, kind: str, summary: Summary) -> None:
         fields = [summary.written, summary.written_to, summary.notes, summary.messages]
         text = json.dumps(fields, ensure_ascii=False)
-        self.new.append(Stored(self.series.recipe(kind), summary.place, text))
+        self.new.append(Stored(self.series.recipe(kind), summary.sort_key, text))
 
     def is_current(self, db: Connection) -> bool:
         state = sessions.state(db, self.owner, self.session)
-        return state is not None and state.edition == self.edition
+        return state is not None and state.history_version == self.history_version
 
     def save(self, log: Log) -> None:
         """Stores what was put, unless a message that it may cover has been deleted meanwhile."""
+        # On a full disk the summary is still right, and is only made again next time.
         if self.new:
-            with log.write(self.user) as db:
+            with suppress(Unavailable), log.write(self.owner.id) as db:
                 for row in self.new if self.is_current(db) else ():
                     summaries.store(db, self.owner, self.session, row)
 
@@ -87,22 +90,26 @@ def last_fold(shelf: Shelf, plan: Plan) -> Summary | None:
     return _loaded(row) if row else None
 
 
-def summarise(db: Connection, shelf: Shelf, plan: Plan, before: Place, may_order: bool) -> Summary:
+def summarise(
+    db: Connection, shelf: Shelf, plan: Plan, before: SortKey, may_order: bool
+) -> Summary:
     """Covers every message ahead of a place. What is worth keeping is put on the shelf."""
     start, fold = starting_point(shelf.summaries(), before), last_fold(shelf, plan)
-    gap = messages.between(db, shelf.owner, shelf.session, start.place, before, shelf.series.roles)
+    gap = messages.between(
+        db, shelf.owner, shelf.session, start.sort_key, before, shelf.series.roles
+    )
     summary = folded(start, gap, shelf.series.budget)
     if not summary.messages and not summary.written:
         return summary
 
-    order = shelf.latest(ORDER)
+    order = shelf.latest(JOB)
     if (
         may_order
-        and max(summary.written_to, order.place if order else messages.START) < summary.place
+        and max(summary.written_to, order.sort_key if order else messages.START) < summary.sort_key
     ):
-        shelf.new.append(Stored(shelf.series.recipe(ORDER), summary.place))
+        shelf.new.append(Stored(shelf.series.recipe(JOB), summary.sort_key))
 
-    if fold and fold.place == summary.place:
+    if fold and fold.sort_key == summary.sort_key:
         # The model's newer words would cost the prompt cache, so they wait for the next fold.
         if fold.written_to == summary.written_to or (plan.layout == "cache" and fold.written):
             return fold
@@ -121,5 +128,5 @@ def _kind(plan: Plan) -> str:
 
 def _loaded(row: Stored) -> Summary:
     written, written_to, notes, count = json.loads(row.text)
-    notes = [Note(Place(*place), *rest) for place, *rest in notes]
-    return Summary(row.place, written, Place(*written_to), notes, count)
+    notes = [Note(SortKey(*place), *rest) for place, *rest in notes]
+    return Summary(row.sort_key, written, SortKey(*written_to), notes, count)

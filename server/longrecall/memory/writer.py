@@ -6,84 +6,103 @@ from collections.abc import Callable, Sequence
 from sqlalchemy import Connection
 
 from longrecall import limits
-from longrecall.errors import Conflict, InvalidInput, Overloaded
+from longrecall.errors import Conflict, Erased, InvalidInput, Overloaded
 from longrecall.fields import microseconds, now
-from longrecall.log import Log, appending, messages, users
-from longrecall.log.appending import Incoming
-from longrecall.log.users import Owner
+from longrecall.log import appending, messages, users
+from longrecall.log.appending import Incoming, Write
+from longrecall.log.users import UserRow
+from longrecall.memory.committer import Committer
+from longrecall.memory.cutter import Cutter
 from longrecall.memory.embedder import Embedder
-from longrecall.memory.indexer import Indexer
 from longrecall.memory.pace import Pace
-from longrecall.messages import INSTRUCTING_ROLES, Message
-from longrecall.passages import Draft
-from longrecall.ranking import traits_of
+from longrecall.messages import Message
 from longrecall.results import Added
-from longrecall.words import weigh
-from longrecall_embeddings import Encoder, split
 
-_DRAFTS_A_STRETCH = 8
+# A larger write is cut after it is stored, since its passages would hold the write lock too long.
+_MAX_CHARACTERS_CUT_AT_ONCE = 200_000
+_MAX_MESSAGES_CUT_AT_ONCE = 500
+_MESSAGES_A_STRETCH = 8
 
 
 class Writer:
     def __init__(
-        self, log: Log, indexer: Indexer, embedder: Embedder, encoder: Encoder, pace: Pace
+        self, committer: Committer, cutter: Cutter, embedder: Embedder, dimension: int, pace: Pace
     ) -> None:
-        self._log = log
-        self._indexer = indexer
+        self._committer = committer
+        self._cutter = cutter
         self._embedder = embedder
-        self._encoder = encoder
+        self._dimension = dimension
         self._pace = pace
 
     def add(
         self,
-        owner: Owner,
+        user: UserRow,
         session: str,
         batch: Sequence[Message],
         *,
         replaces: str | None = None,
+        restore: bool = False,
+        epoch: str | None = None,
         wait: bool = False,
-        only_if: Callable[[Connection], bool] | None = None,
+        only_if: Callable[[Connection, UserRow], bool] | None = None,
     ) -> Added:
         """`only_if` is asked within the transaction. If it says no, that is a Conflict."""
-        if owner.pending >= limits.BACKLOG_MESSAGES:
+        if user.pending >= limits.BACKLOG_MESSAGES:
             raise Overloaded(
-                f"{owner.pending:,} of this user's messages are waiting to be embedded. "
+                f"{user.pending:,} of this user's messages are waiting to be embedded. "
                 "Nothing was stored; try again later."
             )
         if not wait:
             self._pace.note_call()
-        incoming = [self._prepare(number, message) for number, message in enumerate(batch)]
-        with self._indexer.lock(owner.id):
-            with self._log.write(owner.id) as db:
-                owner = users.find_or_create(db, owner.id)
-                if only_if and not only_if(db):
-                    raise Conflict("What these messages rest on was deleted meanwhile.")
-                appended = appending.append(db, owner, session, incoming, replaces, now())
-            if appended.duplicates < len(batch):
-                self._indexer.publish(owner, appended.change)
-        self._embedder.wake()
+        if (large := _is_large(batch)) and user.cutting:
+            # So a search never has more than one large write to wait for.
+            self._cutter.finish(user)
+        incoming = [self._prepare(number, each, large) for number, each in enumerate(batch)]
+
+        with self._committer.after_removals(user.id) as transaction:
+            db = transaction.db
+            if epoch and epoch != transaction.user.epoch:
+                raise Erased("This user was erased meanwhile. Nothing was stored.")
+            if only_if and not only_if(db, transaction.user):
+                raise Conflict("What these messages rest on was deleted meanwhile.")
+            if not transaction.user.number:
+                transaction.user = users.create(db, user.id)
+            write = Write(session, incoming, replaces, restore, now(), self._dimension)
+            appended = appending.append(db, transaction.user, write)
+            transaction.change = appended.change if appended.new else None
+
+        (self._cutter if large else self._embedder).wake()
         if wait:
-            self._embedder.wait_for(appended.arrivals)
-        return Added(ids=[each.id for each in incoming], duplicates=appended.duplicates)
+            self._embedder.wait_for(appended.sequences)
+        added = Added(ids=[each.id for each in incoming], duplicates=len(batch) - appended.new)
+        if appended.deleted:
+            added.deleted = appended.deleted
+        if epoch is not None:
+            added.epoch = transaction.user.epoch
+        return added
 
-    def drafts_of(self, message: Message) -> list[Draft]:
-        """The passages by which a message can be recalled."""
-        if message.role in INSTRUCTING_ROLES or not message.current:
-            return []
-        said = microseconds(message.timestamp) if message.timestamp else now()
-        text, drafts = message.text, []
-        for piece in split(text, self._encoder.fits):
-            drafts.append(Draft(piece, piece != text, weigh(piece), traits_of(piece, said)))
-            if len(drafts) % _DRAFTS_A_STRETCH == 0:
-                self._pace.give_way()
-        return drafts
+    def begin_epoch(self, user: str) -> str:
+        """Records the user, so that an erasure can be noticed even before their first message."""
+        with self._committer.transaction(user) as transaction:
+            return users.find_or_create(transaction.db, user).epoch
 
-    def _prepare(self, number: int, message: Message) -> Incoming:
-        if (number + 1) % _DRAFTS_A_STRETCH == 0:
+    def _prepare(self, number: int, message: Message, cut_later: bool) -> Incoming:
+        if (number + 1) % _MESSAGES_A_STRETCH == 0:
             self._pace.give_way()
         try:
             body = messages.body_of(message)
         except ValueError as error:
             raise InvalidInput(f"messages.{number}: {error}. Nothing was stored.") from None
-        id = message.id or uuid.uuid4().hex
-        return Incoming(id, message, body, message.gist, self.drafts_of(message))
+        drafts = None
+        if not (cut_later and message.recallable):
+            said = microseconds(message.timestamp) if message.timestamp else now()
+            drafts = list(self._cutter.drafts_of(message, said))
+        return Incoming(message.id or uuid.uuid4().hex, message, body, message.content_hash, drafts)
+
+
+def _is_large(batch: Sequence[Message]) -> bool:
+    if len(batch) > _MAX_MESSAGES_CUT_AT_ONCE:
+        return True
+    # A key of the metadata costs about as much as a few words.
+    sizes = (len(message.text) + 16 * len(message.metadata or ()) for message in batch)
+    return sum(sizes) > _MAX_CHARACTERS_CUT_AT_ONCE

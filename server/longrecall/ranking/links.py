@@ -88,4 +88,7 @@ def exchange(pool: Pool, index: int, scores: Column) -> list[int]:
 
 def _follows_from(later: Passage, earlier: Passage) -> bool:
     same_speaker = (later.role, later.name) == (earlier.role, earlier.name)
-    return same_speaker and (later.timestamp, later.arrival) > (earlier.timestamp, earlier.arrival)
+    return same_speaker and (later.timestamp, later.sequence) > (
+        earlier.timestamp,
+        earlier.sequence,
+    )

@@ -99,12 +99,13 @@ class Pool:
         return np.fromiter(values, bool, self.size)
 
     def _read_order(self) -> None:
-        self.messages, self.sessions = Runs(self.fields["arrival"]), Runs(self.fields["session"])
+        self.messages, self.sessions = Runs(self.fields["sequence"]), Runs(self.fields["session"])
         self.timestamps = np.array(self.fields["timestamp"], np.int64)
-        self.positions = np.array(self.fields["position"], np.int64)
-        self.follows = ~self.sessions.opens
+        previous = np.array([id or 0 for id in self.fields["previous"]], np.int64)
+        self.opens_session = previous == 0
+        self.follows = np.zeros(self.size, bool)
         """Whether the passage before it in the pool is the one before it in its session."""
-        self.follows[1:] &= self.positions[1:] - self.positions[:-1] == 1
+        self.follows[1:] = previous[1:] == np.array(self.fields["id"][:-1], np.int64)
         own = np.arange(self.size)
         back, on = own - self.follows, own + self.after(self.follows)
         self._windows = np.array([back[back], back, own, on, on[on]])
@@ -181,7 +182,7 @@ class Pool:
         answered = self.before(self.tokens) * self.leans
         setting = self.traits["gist"], answered, self.in_period, self.admitted
         said = list(zip(words, roles, names, *(each.tolist() for each in setting), strict=True))
-        by_age = np.lexsort((self.fields["arrival"], self.timestamps)).tolist()
+        by_age = np.lexsort((self.fields["sequence"], self.timestamps)).tolist()
         newest = {said[index]: index for index in by_age}
         return np.fromiter(map(newest.__getitem__, said), np.intp, self.size)
 

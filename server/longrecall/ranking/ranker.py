@@ -105,7 +105,7 @@ class Ranking:
         for index in _best_first(self._scores, self.pool.admitted).tolist():
             if len(firsts) == top_k:
                 break
-            firsts.setdefault(self.pool.passages[index].arrival, index)
+            firsts.setdefault(self.pool.passages[index].sequence, index)
         return [find.hit() for find in self._finds(firsts.values(), explain)]
 
     def relevant(self, explain: bool) -> Iterator[Find]:

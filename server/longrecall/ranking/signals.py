@@ -158,7 +158,7 @@ def assistants_words(pool: Pool) -> Column | float:
 @_signal()
 def later_passage(pool: Pool) -> Column:
     """A long message tends to state its point first."""
-    first = pool.messages.opens & (pool.follows | (pool.positions == 1))
+    first = pool.messages.opens & (pool.follows | pool.opens_session)
     return pool.excerpt & ~first
 
 

@@ -78,7 +78,7 @@ class _Start:
         self._length = length
         self.messages: list[Message] = []
 
-    def add(self, user: str, session: str, messages: Sequence[Message]) -> Added:
+    def add(self, user: str, session: str, messages: Sequence[Message], **_: object) -> Added:
         current = [message for message in messages if message.current]
         self.messages += current[: self._length - len(self.messages)]
         return Added(ids=[str(message.id) for message in messages], duplicates=0)

@@ -1,0 +1,45 @@
+"""Hashes of deleted messages, by which one is recognised when it is sent again."""
+
+from collections.abc import Collection, Iterable
+
+from sqlalchemy import Connection, bindparam, exists, select, text
+
+from longrecall.log.dialects import among
+from longrecall.log.schema import tombstones
+from longrecall.log.users import UserRow
+
+_c = tombstones.c
+_OF_USER = _c.user_number == bindparam("number")
+_LISTED = _OF_USER & among(_c.tombstone, "hashes")
+_ANY = select(exists().where(_OF_USER))
+_ADD = text("""
+    INSERT INTO tombstones (user_number, tombstone, content_hash, session_hash)
+    VALUES (:number, :tombstone, :content, :session) ON CONFLICT DO NOTHING
+""")
+
+
+def add(db: Connection, user: UserRow, hashes: Iterable[tuple[int, int, int | None]]) -> None:
+    """`hashes` holds each message's tombstone, content hash and session hash."""
+    names = "tombstone", "content", "session"
+    if rows := [dict(zip(names, each, strict=True), number=user.number) for each in hashes]:
+        db.execute(_ADD, rows)
+
+
+def remove(db: Connection, user: UserRow, hashes: Collection[int]) -> None:
+    db.execute(tombstones.delete().where(_LISTED), {"number": user.number, "hashes": list(hashes)})
+
+
+def any_of(db: Connection, user: UserRow) -> bool:
+    return bool(db.scalar(_ANY, {"number": user.number}))
+
+
+def present(db: Connection, user: UserRow, hashes: Collection[int]) -> set[int]:
+    """Which of these are the tombstones of messages that were deleted or expired."""
+    values = {"number": user.number, "hashes": list(hashes)}
+    return set(db.scalars(select(_c.tombstone).where(_LISTED), values))
+
+
+def deleted_contents(db: Connection, user: UserRow, hashes: Collection[int]) -> set[int]:
+    """Which of these are the content hashes of messages that were deleted or expired."""
+    query = select(_c.content_hash).where(_OF_USER, among(_c.content_hash, "hashes")).distinct()
+    return set(db.scalars(query, {"number": user.number, "hashes": list(hashes)}))

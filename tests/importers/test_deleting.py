@@ -1,0 +1,40 @@
+import pytest
+
+from longrecall import import_files
+from longrecall.errors import Erased
+from tests.importers.samples import saved
+from tests.made_up import said
+
+
+def chats(*names):
+    """Each numbers its own messages, as many programs do."""
+    return [{"id": n, "messages": [said(f"{n} asks", "1"), said(f"{n} ends", "2")]} for n in names]
+
+
+@pytest.mark.parametrize(("deleted", "kept"), [("a", "b"), ("b", "a"), ("ab", "")])
+def test_what_was_deleted_stays_so_at_the_next_import_and_the_rest_is_not_doubled(
+    account, deleted, kept
+):
+    account.load(chats("a", "b"))
+    for session in deleted:
+        account.memory.forget_session(account.user, session)
+    report = account.load(chats("a", "b"))
+    assert (report.added, report.duplicates, report.deleted) == (0, 4, 2 * len(deleted))
+    assert account.texts == [f"{name} {word}" for name in kept for word in ("asks", "ends")]
+
+    path = saved(account.folder / "chat.json", chats("a", "b"))
+    assert import_files(account.memory, account.user, path, restore=True).added == 2 * len(deleted)
+    assert sorted(account.texts) == ["a asks", "a ends", "b asks", "b ends"]
+
+
+def test_an_import_stops_when_its_user_is_erased(account):
+    class ErasingAfterEachWrite:
+        def add(self, *arguments, **options):
+            added = account.memory.add(*arguments, **options)
+            account.memory.forget_user(account.user)
+            return added
+
+    path = saved(account.folder / "chat.json", chats("a", "b"))
+    with pytest.raises(Erased):
+        import_files(ErasingAfterEachWrite(), account.user, path)
+    assert account.texts == []
