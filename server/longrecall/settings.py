@@ -1,6 +1,7 @@
 """How a memory is set up. Each field is also a variable: `data` is LONGRECALL_DATA."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -49,7 +50,19 @@ class Settings(BaseModel):
     @classmethod
     def load(cls, **given: Any) -> Self:
         """What is given and not None, else the variable, else the default."""
-        variables = {name: os.getenv(f"LONGRECALL_{name.upper()}", "") for name in cls.model_fields}
+        return cls._load(cls.model_fields, given)
+
+    @classmethod
+    def load_only(cls, **given: Any) -> Self:
+        """The same for the named fields alone, so that a client ignores a server's variables."""
+        return cls._load(given, given)
+
+    @classmethod
+    def _load(cls, names: Iterable[str], given: dict[str, Any]) -> Self:
+        variables = {name: os.getenv(f"LONGRECALL_{name.upper()}", "") for name in names}
         # A secret that was read from a file often ends in a line break.
         values = {name: value.strip() for name, value in variables.items() if value.strip()}
+        # Kubernetes sets this in every pod, to the address of a service named longrecall.
+        if values.get("port", "").startswith("tcp://"):
+            del values["port"]
         return checked(cls, values | {name: v for name, v in given.items() if v is not None})

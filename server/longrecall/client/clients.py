@@ -35,7 +35,7 @@ class _Client(verbs.Verbs[Mode]):
         retries: int = 3,
     ) -> None:
         """By default LONGRECALL_URL and LONGRECALL_API_KEY, else those of the data folder."""
-        settings = Settings.load(data=data, api_key=key)
+        settings = Settings.load_only(data=data, api_key=key)
         self._url = url or (None if data else os.getenv("LONGRECALL_URL"))
         self._key = settings.api_key.get_secret_value() if settings.api_key else None
         self._folder = DataFolder(settings.data)
