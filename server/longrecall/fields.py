@@ -121,7 +121,7 @@ def _check_id(value: str) -> str:
 
 
 def _check_metadata(value: dict[str, Any]) -> dict[str, Any]:
-    if len(to_json(value)) > limits.METADATA_BYTES:
+    if len(value) > limits.METADATA_BYTES or len(to_json(value)) > limits.METADATA_BYTES:
         raise ValueError(f"is larger than {limits.METADATA_BYTES:,} bytes of JSON")
     return value
 
@@ -136,8 +136,8 @@ def _check_zone(name: str) -> str:
 
 Id = Annotated[str, AfterValidator(_check_id), WithJsonSchema({"type": "string", "pattern": _ID})]
 Text = Annotated[str, Field(max_length=limits.TEXT_CHARACTERS), AfterValidator(_whole_characters)]
-Metadata = Annotated[dict[str, Any], AfterValidator(_check_metadata)]
-Zone = Annotated[str, AfterValidator(_check_zone)]
+Metadata = Annotated[dict[str, Any], Field(fail_fast=True), AfterValidator(_check_metadata)]
+Zone = Annotated[str, Field(max_length=limits.ID_CHARACTERS), AfterValidator(_check_zone)]
 ExactMoment = Annotated[
     datetime, PlainSerializer(datetime.isoformat, return_type=str, when_used="json")
 ]

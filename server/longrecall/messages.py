@@ -1,7 +1,7 @@
 """A chat message, as users send it and as it comes back."""
 
 import hashlib
-from typing import Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
@@ -30,6 +30,10 @@ class ToolCall(BaseModel):
     function: Function | None = None
 
 
+# Without fail_fast, every bad item of a long list would make an error of its own.
+_ToolCalls = Annotated[list[ToolCall], Field(fail_fast=True)]
+
+
 class Message(BaseModel):
     """An OpenAI chat message. Fields that are not named here are kept and given back."""
 
@@ -38,7 +42,7 @@ class Message(BaseModel):
     role: Role
     content: str | list[dict[str, Any]] | None = None
     name: str | None = Field(None, max_length=limits.ID_CHARACTERS)
-    tool_calls: list[ToolCall] | None = None
+    tool_calls: _ToolCalls | None = Field(None, max_length=limits.TOOL_CALLS)
     tool_call_id: str | None = None
     id: Id | None = Field(None, description="Unique within the user; made if absent.")
     timestamp: Moment | None = Field(None, description="ISO 8601 or Unix seconds; now if absent.")
@@ -96,6 +100,8 @@ class StoredMessage(Message):
     id: Id
     timestamp: Moment
     session: Id
+    # What a log holds must be readable, whatever the limit was when it was written.
+    tool_calls: _ToolCalls | None = None
 
     def to_line(self) -> str:
         """As an export has it."""

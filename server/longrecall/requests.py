@@ -3,11 +3,12 @@
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self, TypedDict
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from longrecall import limits
 from longrecall.fields import Duration, Id, Metadata, Moment, Text, Zone
 from longrecall.messages import Message
+from longrecall.sizes import check_values
 
 Strategy = Literal["recall", "full", "window", "truncate", "summary", "hybrid"]
 Layout = Literal["chronological", "cache"]
@@ -18,7 +19,37 @@ PageSize = Annotated[int, Field(ge=1, le=limits.PAGE)]
 HYBRID_KEEPS = 15
 
 
-class Request(BaseModel):
+def _check_fields(value: object) -> object:
+    if isinstance(value, dict) and len(value) > limits.FIELDS:
+        raise ValueError(f"there are over {limits.FIELDS:,} fields; send fewer")
+    return value
+
+
+def _check_tool_calls(messages: object) -> object:
+    """Each becomes a model, which takes many times the memory of its JSON."""
+    if isinstance(messages, list | tuple):
+        lists = (each.get("tool_calls") for each in messages if isinstance(each, dict))
+        if sum(len(calls) for calls in lists if isinstance(calls, list)) > limits.TOOL_CALLS:
+            raise ValueError(f"there are over {limits.TOOL_CALLS:,} tool calls; send fewer at once")
+    return messages
+
+
+_Messages = Annotated[
+    list[Annotated[Message, BeforeValidator(_check_fields)]],
+    Field(min_length=1, max_length=limits.BATCH_MESSAGES, fail_fast=True),
+    BeforeValidator(_check_tool_calls),
+]
+
+
+class _Bounded(BaseModel):
+    @model_validator(mode="before")
+    @classmethod
+    def _check_size(cls, fields: object) -> object:
+        check_values(_check_fields(fields))
+        return fields
+
+
+class Request(_Bounded):
     # A misspelt filter must not be passed over in silence.
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -28,7 +59,7 @@ class Request(BaseModel):
 
 
 class AddRequest(Request):
-    messages: list[Message] = Field(min_length=1, max_length=limits.BATCH_MESSAGES)
+    messages: _Messages
     replaces: Id | None = Field(
         None, description="Supersedes that message and the later ones of its session."
     )
@@ -63,7 +94,7 @@ class Lookup(Request):
     timezone: Zone = Field("UTC", description="The user's clock, by its IANA name.")
     since: Moment | None = Field(None, description="Only messages at or after this moment.")
     until: Moment | None = Field(None, description="Only messages at or before this moment.")
-    roles: list[RecalledRole] = Field(["user", "assistant"], min_length=1)
+    roles: list[RecalledRole] = Field(["user", "assistant"], min_length=1, max_length=limits.ROLES)
     metadata: Metadata | None = Field(None, description="Only messages with these very values.")
     explain: bool = Field(False, description="Add each signal's share of a hit's score.")
 
@@ -128,12 +159,12 @@ class ChatOptions(RecallRequest):
         return self
 
 
-class CompletionRequest(BaseModel):
+class CompletionRequest(_Bounded):
     """An OpenAI chat completions request. Fields that are not named here are passed on."""
 
     model_config = ConfigDict(extra="allow")
 
-    messages: list[Message] = Field(min_length=1, max_length=limits.BATCH_MESSAGES)
+    messages: _Messages
     longrecall: ChatOptions | None = Field(None, description="Recall fields. Not passed on.")
 
 
