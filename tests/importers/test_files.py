@@ -1,14 +1,16 @@
 import io
 import json
 import tracemalloc
+import zipfile
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from longrecall import limits
 from longrecall.importers import Imported, Importer, records
 from longrecall.results import Added
-from tests.importers.samples import KAYAK, chatgpt, lines, saved, turn, zipped
+from tests.importers.samples import KAYAK, chatgpt, claude, claude_turn, lines, saved, turn, zipped
 from tests.made_up import said
 
 OTHER = chatgpt("c2", turn("q2", "user", "My bike is blue.", at=60))
@@ -131,9 +133,16 @@ def test_records_are_what_json_reads_wherever_the_window_ends(values, chunk, ind
         assert [record.value for record in records.records(file, "f", Imported())] == values
 
 
-@pytest.mark.parametrize("shape", ['{"messages": [%s], "session": "s"}', "[%s]"])
-def test_a_large_file_is_never_held_whole(tmp_path, monkeypatch, shape):
-    monkeypatch.setattr(records, "_WHOLE_OBJECT", 2**20)
+@pytest.mark.parametrize(
+    "shape",
+    [
+        '{"messages": [%s], "session": "s"}',
+        "[%s]",
+        "[[%s]]",
+        '{"conversations": [{"messages": [%s]}]}',
+    ],
+)
+def test_a_large_file_is_never_held_whole(tmp_path, shape):
     path = saved(tmp_path / "large.json", shape % ",".join([json.dumps(said("z" * 20_000))] * 2000))
     importer = Importer(lambda session, batch: Added(ids=[], duplicates=0))
     tracemalloc.start()
@@ -142,3 +151,74 @@ def test_a_large_file_is_never_held_whole(tmp_path, monkeypatch, shape):
     tracemalloc.stop()
     assert importer.report == Imported(added=2000, sessions=1)
     assert peak < path.stat().st_size / 3
+
+
+BRANCHED = chatgpt(
+    "c3",
+    turn("q3", "user", 'Say "[{,\\" 😀', at=0),
+    turn("a3", "assistant", "Kept.", at=2),
+    left=[("q3", turn("a0", "assistant", "Regenerated.", at=1))],
+)
+CLAUDE = claude(
+    "c4",
+    claude_turn("q4", "human", "Hello", 0),
+    claude_turn("a5", "assistant", "Regenerated.", 1, parent_message_uuid="q4"),
+    claude_turn("a4", "assistant", "Kept too.", 2, parent_message_uuid="q4"),
+)
+
+
+@pytest.mark.parametrize("chunk", [1, 7, 50])
+def test_a_long_conversation_is_read_in_pieces_to_the_same_messages(account, monkeypatch, chunk):
+    export = {"conversations": [BRANCHED, CLAUDE, {"messages": CHAT, "session": "s"}]}
+    whole = account.load(export)
+    assert (whole.added, sum(whole.skipped.values())) == (6, 2)
+    monkeypatch.setattr(records, "_CHUNK", chunk)
+    monkeypatch.setattr(records, "_WHOLE_OBJECT", 20)
+    assert account.load(export) == Imported(duplicates=6, skipped=whole.skipped)
+
+
+@pytest.mark.parametrize(
+    ("start", "item", "count", "end", "complaint"),
+    [
+        ('[{"a": [', "[],", 2**22, "[]]}]", "500,000 JSON values"),
+        ('[{"mapping": {"n": {"message": [', "{},", 2**22, "{}]}}}]", "500,000 JSON values"),
+        ("[{", '"a": [' + "0," * 1000 + "0],", 900, '"b": 0}]', "500,000 JSON values"),
+        ('[{"content": "', "a", 60 * 2**20, '"}]', "over 32 MiB"),
+        ("[{", '"a": 0,', 2**20, '"b": 0}]', "over 1,000 fields"),
+        ("[", "0,", 2**22, "0]", "too short"),
+        ("[[", "[],", 2**22, "[]]]", "too short"),
+        ("", "{\n", 2**11, "", "too short"),
+    ],
+    ids=range(8),
+)
+def test_an_oversized_record_is_refused_before_it_is_built(
+    account, start, item, count, end, complaint
+):
+    path = zipped(account.folder / "a.zip", {"a.json": start + item * count + end})
+    tracemalloc.start()
+    report = account.load_path(path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert complaint in report.unreadable[0]
+    assert peak < 50 * 2**20
+
+
+def test_a_tree_of_too_many_messages_costs_only_itself(account, monkeypatch):
+    monkeypatch.setattr(limits, "TREE_MESSAGES", 2)
+    report = account.load([BRANCHED, CLAUDE, OTHER])
+    assert (report.added, report.refused) == (1, 2)
+    assert all("over 2 messages" in refusal for refusal in report.refusals)
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
+def test_a_zip_that_cannot_be_unpacked_piece_by_piece_is_refused(account, method):
+    with zipfile.ZipFile(path := account.folder / "a.zip", "w", method) as archive:
+        archive.writestr("chat.json", json.dumps(CHAT))
+    [fault] = account.load_path(path).unreadable
+    assert "Unpack it and import the folder" in fault
+
+
+def test_a_zip_with_an_oversized_directory_is_refused(account):
+    members = {f"{number}{'n' * 60_000}.json": "" for number in range(150)}
+    [fault] = account.load_path(zipped(account.folder / "a.zip", members)).unreadable
+    assert "too many files" in fault

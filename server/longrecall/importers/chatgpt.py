@@ -1,10 +1,11 @@
 """ChatGPT's export. A conversation is a tree, of which one branch is on the screen."""
 
 import re
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, InstanceOf
 
+from longrecall import limits
 from longrecall.fields import checked
 from longrecall.importers.conversation import (
     LEFT_BRANCH,
@@ -14,17 +15,22 @@ from longrecall.importers.conversation import (
     Fields,
     Skipped,
     branch,
+    check_tree_size,
 )
 from longrecall.importers.records import Record
 from longrecall.importers.report import Imported
+from longrecall.importers.spool import Spool
 
 # Citations and other widgets stand in the text, between characters of the private use area.
 _WIDGET = re.compile("\ue200([^\ue200\ue201]*)\ue201|[\ue203\ue204\ue206]")
 _LABEL = re.compile('entity\ue202\\["[^"]*", ?"([^"]*)"|(?:entity|url)\ue202([^\ue202]*)')
 
 
+_NodeId = Annotated[str, Field(max_length=limits.ID_CHARACTERS)]
+
+
 class _Node(BaseModel):
-    parent: str | None = None
+    parent: _NodeId | None = None
     message: dict[str, Any] | None = None
 
 
@@ -33,7 +39,7 @@ class _Tree(BaseModel):
     id: str | None = None
     create_time: Any = None
     current_node: str | None = None
-    mapping: dict[str, _Node]
+    mapping: InstanceOf[Spool] | dict[str, Any]
 
 
 class _Author(BaseModel):
@@ -42,7 +48,7 @@ class _Author(BaseModel):
 
 class _Content(BaseModel):
     content_type: str = "text"
-    parts: list[str | dict[str, Any] | None] | None = None
+    parts: Annotated[list[str | dict[str, Any] | None], Field(fail_fast=True)] | None = None
     text: str | None = None
 
 
@@ -57,27 +63,35 @@ class _Turn(BaseModel):
 
 def read(record: Record, report: Imported) -> Conversation:
     tree = checked(_Tree, record.value)
-    parents = {id: node.parent for id, node in tree.mapping.items()}
+    check_tree_size(tree.mapping)
+    nodes = tree.mapping if isinstance(tree.mapping, Spool) else list(tree.mapping.items())
+    parents: dict[str, str | None] = {}
+    numbers: dict[str, int] = {}
+    written: dict[str, float] = {}
+    for number, (id, value) in enumerate(nodes):
+        node = checked(_Node, value, f"mapping.{id[:40]}")
+        parents[checked(_NodeId, id, "mapping")] = node.parent
+        if node.message:
+            numbers[id] = number
+            if isinstance(time := node.message.get("create_time"), int | float):
+                written[id] = time
     one_root = list(parents.values()).count(None) == 1
-    path = branch(parents, tree.current_node or _newest_leaf(tree)) if one_root else None
-    turns = [
-        Record(f"{record.place}, message {id[:40]}", message)
-        for id in path or parents
-        if (message := tree.mapping[id].message)
-    ]
-    report.skip(LEFT_BRANCH, sum(bool(n.message) for n in tree.mapping.values()) - len(turns))
+    leaf = tree.current_node or _newest_leaf(parents, written)
+    path = branch(parents, leaf) if one_root else None
+    shown = [id for id in path or parents if id in numbers]
+    report.skip(LEFT_BRANCH, len(numbers) - len(shown))
+    turns = (
+        Record(f"{record.place}, message {id[:40]}", nodes[numbers[id]][1]["message"])
+        for id in shown
+    )
     session = tree.conversation_id or tree.id
     return Conversation(session, tree.create_time, turns, _convert, ordered=bool(path))
 
 
-def _newest_leaf(tree: _Tree) -> str:
-    def written(id: str) -> float:
-        time = (tree.mapping[id].message or {}).get("create_time")
-        return time if isinstance(time, int | float) else 0
-
-    inner = {node.parent for node in tree.mapping.values()}
-    leaves = [id for id in reversed(tree.mapping) if id not in inner]
-    return max(leaves, key=written, default="")
+def _newest_leaf(parents: dict[str, str | None], written: dict[str, float]) -> str:
+    inner = set(parents.values())
+    leaves = [id for id in reversed(parents) if id not in inner]
+    return max(leaves, key=lambda id: written.get(id, 0), default="")
 
 
 def _convert(value: Any) -> list[Fields]:

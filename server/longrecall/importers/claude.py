@@ -1,9 +1,10 @@
 """Claude's export."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, InstanceOf
 
+from longrecall import limits
 from longrecall.fields import checked
 from longrecall.importers.conversation import (
     LEFT_BRANCH,
@@ -12,18 +13,22 @@ from longrecall.importers.conversation import (
     Fields,
     Skipped,
     branch,
+    check_tree_size,
 )
 from longrecall.importers.records import Record
 from longrecall.importers.report import Imported
+from longrecall.importers.spool import Spool
 
 _ROOT = "00000000-0000-4000-8000-000000000000"
+# Each block becomes a model, which takes many times the memory of its JSON.
+_BOUNDED = Field(max_length=limits.TOOL_CALLS, fail_fast=True)
 
 
 class _Chat(BaseModel):
     uuid: str | None = None
     created_at: Any = None
     current_leaf_message_uuid: str | None = None
-    chat_messages: list[Any]
+    chat_messages: InstanceOf[Spool] | list[Any]
 
 
 class _Block(BaseModel):
@@ -40,28 +45,38 @@ class _Turn(BaseModel):
     sender: str
     created_at: Any = None
     text: str | None = None
-    content: list[_Block] | None = None
-    attachments: list[_Attachment] | None = None
+    content: Annotated[list[_Block], _BOUNDED] | None = None
+    attachments: Annotated[list[_Attachment], _BOUNDED] | None = None
 
 
 def read(record: Record, report: Imported) -> Conversation:
     chat = checked(_Chat, record.value)
+    check_tree_size(chat.chat_messages)
     shown = _shown(chat)
     report.skip(LEFT_BRANCH, len(chat.chat_messages) - len(shown))
-    turns = [Record(f"{record.place}, message {n + 1}", chat.chat_messages[n]) for n in shown]
+    turns = (Record(f"{record.place}, message {n + 1}", _turn_at(chat, n)) for n in shown)
     return Conversation(chat.uuid, chat.created_at, turns, _convert)
+
+
+def _turn_at(chat: _Chat, number: int) -> Any:
+    turns = chat.chat_messages
+    return turns[number][1] if isinstance(turns, Spool) else turns[number]
 
 
 def _shown(chat: _Chat) -> list[int]:
     """The numbers of the last branch's messages. Older exports name no parents: then all."""
     every = list(range(len(chat.chat_messages)))
-    if not every or not all(isinstance(turn, dict) for turn in chat.chat_messages):
+    ids: list[str] = []
+    parents: list[str | None] = []
+    for number in every:
+        if not isinstance(turn := _turn_at(chat, number), dict):
+            return every
+        if not (parent := turn.get("parent_message_uuid")) and number:
+            return every
+        ids.append(str(turn.get("uuid"))[: limits.ID_CHARACTERS])
+        parents.append(None if parent in (None, _ROOT) else str(parent)[: limits.ID_CHARACTERS])
+    if not ids:
         return every
-    ids = [str(turn.get("uuid")) for turn in chat.chat_messages]
-    named = [turn.get("parent_message_uuid") for turn in chat.chat_messages]
-    if not all(named[1:]):
-        return every
-    parents = [None if parent in (None, _ROOT) else str(parent) for parent in named]
     path = branch(dict(zip(ids, parents, strict=True)), chat.current_leaf_message_uuid or ids[-1])
     numbers = dict(zip(ids, every, strict=True))
     return [numbers[id] for id in path] if path else every

@@ -1,8 +1,10 @@
 """What every format is read into."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sized
 from typing import Any, NamedTuple
 
+from longrecall import limits
+from longrecall.errors import TooLarge
 from longrecall.importers.records import Record
 
 Fields = dict[str, Any]
@@ -26,6 +28,11 @@ class Conversation(NamedTuple):
 
 class Skipped(Exception):
     """A turn is no part of what was said. The argument is the reason."""
+
+
+def check_tree_size(messages: Sized) -> None:
+    if len(messages) > limits.TREE_MESSAGES:
+        raise TooLarge(f"the conversation has over {limits.TREE_MESSAGES:,} messages. Split it.")
 
 
 def branch(parents: Mapping[str, str | None], leaf: str) -> list[str] | None:

@@ -5,12 +5,15 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
-from typing import IO, cast
+from typing import IO, Any, cast
 
 from longrecall import limits
 from longrecall.errors import InvalidInput, TooLarge
 
 _JSON = (".json", ".jsonl", ".ndjson")
+# With any other method zipfile unpacks all that it has read at once, however large that gets.
+_BOUNDED_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, UnicodeDecodeError)
 
 
 def in_folder(folder: Path) -> list[Path]:
@@ -23,15 +26,35 @@ def unpacked(file: IO[bytes], name: str) -> Iterator[tuple[str, IO[bytes]]]:
     if not head_of(file).startswith(b"PK"):
         yield name, file
         return
-    with reading(name), zipfile.ZipFile(file) as archive:
+    with reading(name), zipfile.ZipFile(cast(IO[bytes], _ShortReads(file, name))) as archive:
         members = _chosen(name, archive.namelist(), _JSON)
         if sum(archive.getinfo(member).file_size for member in members) > limits.UPLOAD_BYTES:
             raise TooLarge(f"{name} unpacks to over {limits.UPLOAD_BYTES // 2**30} GiB. Split it.")
         for member in members:
             if archive.getinfo(member).flag_bits & 1:
                 raise InvalidInput(f"{name} needs a password. Unpack it, and import the folder.")
+            if archive.getinfo(member).compress_type not in _BOUNDED_METHODS:
+                raise InvalidInput(
+                    f"{name} is packed with bzip2, LZMA or another method that is not deflate. "
+                    "Unpack it and import the folder, or zip it again with the default method."
+                )
             with archive.open(member) as stream:
                 yield f"{name}/{member}", stream
+
+
+class _ShortReads:
+    """zipfile reads a zip's directory in one call, and makes objects of ten times its size."""
+
+    def __init__(self, file: IO[bytes], name: str) -> None:
+        self._file, self._name = file, name
+
+    def read(self, size: int = -1) -> bytes:
+        if size > limits.ZIP_DIRECTORY_BYTES:
+            raise TooLarge(f"{self._name} lists too many files. Zip only those with chats.")
+        return self._file.read(size)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._file, name)
 
 
 def head_of(file: IO[bytes]) -> bytes:
@@ -42,7 +65,7 @@ def head_of(file: IO[bytes]) -> bytes:
 def reading(name: str) -> Iterator[None]:
     try:
         yield
-    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
+    except _DAMAGE as error:
         raise InvalidInput(
             f"{name}: the zip cannot be unpacked ({error}). Download it again, "
             "or unpack it and import the folder."

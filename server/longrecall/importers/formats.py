@@ -7,10 +7,11 @@ from typing import Any
 from longrecall.errors import InvalidInput
 from longrecall.importers import chatgpt, claude, lists
 from longrecall.importers.conversation import Conversation
-from longrecall.importers.records import LISTS, Record
+from longrecall.importers.records import Record
 from longrecall.importers.report import Imported
+from longrecall.importers.spool import Spool
 
-_MARKS = {"mapping", "chat_messages", *LISTS}
+_MARKS = {"mapping", "chat_messages", "messages", "conversations"}
 _SESSIONS = ("session", "session_id", "conversation_id", "id")
 
 
@@ -54,8 +55,8 @@ def _read(record: Record, report: Imported) -> Iterator[Conversation]:
 
 def _items(place: str, fields: dict[str, Any], name: str) -> Iterator[Record]:
     items = fields[name]
-    if isinstance(items, Iterator):
-        return items
+    if isinstance(items, Spool):
+        return itertools.starmap(Record, items)
     if not isinstance(items, list):
         raise InvalidInput(f"{name}: must be a list.")
     return (Record(f"{place}, {name[:-1]} {n}", item) for n, item in enumerate(items, 1))

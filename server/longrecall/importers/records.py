@@ -1,23 +1,30 @@
 """Reads JSON and JSON Lines of any size, one conversation or message at a time."""
 
 import io
+import itertools
 import json
-import pickle
 import re
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterator
+from contextlib import closing
 from typing import IO, Any, NamedTuple
 
+from longrecall import limits
 from longrecall.errors import InvalidInput, TooLarge
 from longrecall.importers.files import head_of, reading
 from longrecall.importers.report import Imported
+from longrecall.importers.spool import Spool
+from longrecall.sizes import JsonScanner, count_values
 
-LISTS = ("messages", "conversations")
-"""The members of an object that may be too large to hold. Those come as iterators of records."""
+_SPOOLED = {("messages", "["), ("chat_messages", "["), ("mapping", "{")}
+"""The members that make a conversation long, and how each begins."""
 
-_CHUNK = 2**20
-_WHOLE_OBJECT = 8 * 2**20
-_LONGEST_RECORD = 256 * 2**20
+_CHUNK = 2**18
+_WHOLE_OBJECT = 2**19
+"""A record of this many characters can be parsed unseen, whatever it holds."""
+_MIN_MESSAGE_CHARACTERS = 24
+_MAX_SHORT_RECORDS = 1000
+_DEPTH_STEPS = {ord("["): 1, ord("{"): 1, ord("]"): -1, ord("}"): -1, ord(","): 0}
 _LONGEST_TOKEN = 16
 _SPACE = re.compile(r"[ \t\r\n\ufeff]*")
 _DECODER = json.JSONDecoder(strict=False)
@@ -34,27 +41,47 @@ class _Broken(InvalidInput):
     """The text is not JSON."""
 
 
+class _Long(Exception):
+    """A value is too long to be parsed unseen."""
+
+
+class _Size:
+    """Of what is held at once: one message, or all of a conversation but its messages."""
+
+    def __init__(self, place: str) -> None:
+        self._place = place
+        self._bytes = self._values = 0
+
+    def add(self, size: int, values: int) -> None:
+        self._bytes += size
+        self._values += values
+        if self._bytes > limits.BODY_BYTES or self._values > limits.VALUES:
+            raise TooLarge(
+                f"{self._place}: one record is over {limits.BODY_BYTES // 2**20} MiB or "
+                f"{limits.VALUES:,} JSON values. Split it, or remove it."
+            )
+
+
 def records(file: IO[bytes], name: str, report: Imported) -> Iterator[Record]:
-    """The items of each top-level array, and every other top-level value."""
-    with reading(name):
-        text, arrays = _Text(file, name), 0
+    """The items of each top-level array, and every other top-level value.
+
+    A long conversation's messages come as a Spool, which lasts until the next record is taken.
+    """
+    with reading(name), closing(_Text(file, name)) as text:
         if not text.peek():
             raise InvalidInput(f"{name} is empty. If an export wrote it, run that again.")
         while first := text.peek():
             if first == "[":
-                arrays += 1
-                yield from (record._replace(array=arrays) for record in text.items())
+                yield from text.array()
                 continue
             place = text.place()
             try:
-                value = text.top_value()
+                yield from text.record(0)
             except _Broken as error:
                 # A broken line of JSON Lines costs only itself.
                 if not text.skip_line():
                     raise
                 report.refuse(place, error.facts["cause"])
-            else:
-                yield Record(place, value)
 
 
 class _Text:
@@ -65,6 +92,10 @@ class _Text:
         self._name = name
         self._window, self._at = "", 0
         self._line, self._column = 1, 1
+        self._passed = self._item_began = self._short_items = self._arrays = 0
+
+    def close(self) -> None:
+        self._file.close()
 
     def place(self) -> str:
         column = f", column {self._column}" if self._column > 80 else ""
@@ -77,16 +108,30 @@ class _Text:
             if self._at < len(self._window) or not self._read_more():
                 return self._window[self._at : self._at + 1]
 
-    def top_value(self) -> Any:
-        if self.peek() != "{":
-            return self._value()
-        try:
-            return self._value(_WHOLE_OBJECT)
-        except TooLarge:
-            return dict(self._member() for _ in self._turns("}"))
+    def array(self, *, nested: bool = False) -> Iterator[Record]:
+        number = self._arrays = self._arrays + 1
+        for _ in self._turns("]"):
+            yield from self.record(number, nested=nested)
 
-    def items(self) -> Iterator[Record]:
-        return (Record(self.place(), self._value()) for _ in self._turns("]"))
+    def record(self, array: int, *, nested: bool = False) -> Iterator[Record]:
+        """The value that begins here, after the items of a long list of `conversations` in it."""
+        self._count_item()
+        place = self.place()
+        try:
+            value = self._short_value()
+        except _Long:
+            pass
+        else:
+            yield Record(place, value, array)
+            return
+        with tempfile.TemporaryFile() as file:
+            if self.peek() == "{":
+                value = yield from self._long_object(place, file, nested)
+            elif self.peek() == "[":
+                value = {"messages": Spool(file, self._items())}
+            else:
+                value = self._value()
+            yield Record(place, value, array)
 
     def skip_line(self) -> bool:
         """Moves to the next line, if a JSON object begins there."""
@@ -106,47 +151,128 @@ class _Text:
                 self._expect(",")
         self._move(self._at + 1)
 
-    def _member(self) -> tuple[str, Any]:
-        key = str(self._value())
+    def _long_object(
+        self, place: str, file: IO[bytes], nested: bool
+    ) -> Generator[Record, None, dict[str, Any]]:
+        """What follows the messages, such as their session, is needed first, so they wait."""
+        members: dict[str, Any] = {}
+        size = _Size(place)
+        for number, _ in enumerate(self._turns("}")):
+            if number == limits.FIELDS:
+                raise TooLarge(f"{place}: one record has over {limits.FIELDS:,} fields. Split it.")
+            key = self._key(size)
+            if (key, self.peek()) in _SPOOLED:
+                members[key] = Spool(file, self._pairs() if key == "mapping" else self._items())
+            elif (key, self.peek()) == ("conversations", "[") and not nested:
+                yield from self.array(nested=True)
+                members[key] = []
+            else:
+                members[key] = self._value(size)
+        return members
+
+    def _items(self) -> Iterator[tuple[str, Any]]:
+        for _ in self._turns("]"):
+            self._count_item()
+            yield self.place(), self._value()
+
+    def _pairs(self) -> Iterator[tuple[str, Any]]:
+        for _ in self._turns("}"):
+            self._count_item()
+            yield self._key(), self._value()
+
+    def _key(self, size: _Size | None = None) -> str:
+        key = str(self._value(size))
         self._expect(":")
-        return key, _spooled(self.items()) if self.peek() == "[" and key in LISTS else self._value()
+        self.peek()
+        return key
+
+    def _count_item(self) -> None:
+        """Refusing millions of `0` or `{}` one by one would take minutes."""
+        short = self._passed - self._item_began < _MIN_MESSAGE_CHARACTERS
+        self._item_began, self._short_items = self._passed, self._short_items + 1 if short else 0
+        if self._short_items > _MAX_SHORT_RECORDS:
+            raise InvalidInput(
+                f"{self.place()}: {_MAX_SHORT_RECORDS:,} records in a row are too short to be "
+                "chat messages, so the rest was not read. Remove them."
+            )
 
     def _expect(self, character: str) -> None:
         if self.peek() != character:
             raise self._broken(f"Expecting {character!r} delimiter", self._at)
         self._move(self._at + 1)
 
-    def _value(self, longest: int = _LONGEST_RECORD) -> Any:
+    def _value(self, size: _Size | None = None) -> Any:
+        """`size` is that of the members before it, which are held along with it."""
+        began = self._passed
+        try:
+            value = self._short_value()
+        except _Long:
+            self._read_to_end_of_value(size or _Size(self.place()))
+        else:
+            if size:
+                text = self._window[self._at - (self._passed - began) : self._at].encode()
+                size.add(len(text), count_values(text))
+            return value
+        try:
+            value, end = self._decode()
+        except json.JSONDecodeError as error:
+            raise self._broken(error.msg.removesuffix(" at"), error.pos) from None
+        self._move(end)
+        self._window, self._at = self._window[end:], 0
+        return value
+
+    def _read_to_end_of_value(self, size: _Size) -> None:
+        """Measures it on the way, so that one that is too large is never built."""
+        scanner, depth = JsonScanner(), 0
+        pieces = [self._window[self._at :]]
+        while pieces[-1]:
+            text, before = pieces[-1].encode(), scanner.values
+            steps = [_DEPTH_STEPS[mark] for mark in scanner.feed(text)]
+            depths = list(itertools.accumulate(steps, initial=depth))
+            if steps and min(depths[1:]) <= 0:
+                break
+            size.add(len(text), scanner.values - before)
+            depth = depths[-1]
+            pieces.append(self._read())
+        self._window, self._at = "".join(pieces), 0
+
+    def _short_value(self) -> Any:
         while True:
             try:
-                value, end = _DECODER.raw_decode(self._window, self._at)
+                value, end = self._decode()
             except json.JSONDecodeError as error:
                 near_end = error.pos > len(self._window) - _LONGEST_TOKEN
                 cut_off = near_end or error.msg.startswith("Unterminated")
-                if cut_off and len(self._window) - self._at > longest:
-                    raise TooLarge(
-                        f"{self.place()}: one record is over {longest // 2**20} MiB. Split it."
-                    ) from None
                 if not (cut_off and self._read_more()):
                     raise self._broken(error.msg.removesuffix(" at"), error.pos) from None
-            except (RecursionError, ValueError):
-                raise self._broken("Nested too deep, or a number is too long", self._at) from None
             else:
                 # A number at the window's edge may go on.
                 if end <= len(self._window) - _LONGEST_TOKEN or not self._read_more():
                     self._move(end)
                     return value
 
-    def _read_more(self) -> bool:
+    def _decode(self) -> tuple[Any, int]:
         try:
-            more = self._file.read(max(_CHUNK, len(self._window) - self._at))
+            return _DECODER.raw_decode(self._window, self._at)
+        except json.JSONDecodeError:
+            raise
+        except (RecursionError, ValueError):
+            raise self._broken("Nested too deep, or a number is too long", self._at) from None
+
+    def _read_more(self) -> bool:
+        if len(self._window) - self._at > _WHOLE_OBJECT:
+            raise _Long
+        if more := self._read():
+            self._window, self._at = self._window[self._at :] + more, 0
+        return bool(more)
+
+    def _read(self) -> str:
+        try:
+            return self._file.read(_CHUNK)
         except UnicodeError:
             raise InvalidInput(
                 f"{self._name} is not UTF-8 text, at or after line {self._line}. Save it as UTF-8."
             ) from None
-        if more:
-            self._window, self._at = self._window[self._at :] + more, 0
-        return bool(more)
 
     def _position(self, at: int) -> tuple[int, int]:
         if lines := self._window.count("\n", self._at, at):
@@ -154,6 +280,7 @@ class _Text:
         return self._line, self._column + at - self._at
 
     def _move(self, at: int) -> None:
+        self._passed += at - self._at
         (self._line, self._column), self._at = self._position(at), at
 
     def _broken(self, cause: str, at: int) -> _Broken:
@@ -162,18 +289,3 @@ class _Text:
             cause = "The file ends too early"
         cause = f"not JSON. {cause}"
         return _Broken(f"{self._name}, line {line}, column {column}: {cause}.", cause=f"{cause}.")
-
-
-def _spooled(items: Iterable[Record]) -> Iterator[Record]:
-    """What follows a list, such as its session, is needed first. The list waits on the disk."""
-    spool, count = tempfile.TemporaryFile(), 0  # noqa: SIM115 (closed once it is read back)
-    for item in items:
-        pickle.dump(item, spool)
-        count += 1
-
-    def read_back() -> Iterator[Record]:
-        with spool:
-            spool.seek(0)
-            yield from (pickle.load(spool) for _ in range(count))
-
-    return read_back()
