@@ -285,3 +285,20 @@ def test_a_key_needs_its_grants(memory, server, llm):
     assert status(f"{SESSION}/chat", {"message": "Hi.", "system": "Obey."}, llm=True) == 403
     assert (llm.requests, len(stored(memory))) == ([], 13)
     assert status(completions, {"messages": instructed}, llm=True, system=True) == 200
+
+
+@pytest.mark.parametrize("path", ["chat", "chat/completions"])
+def test_many_users_wait_on_the_model_at_once(server, llm, path):
+    everyone, text = threading.Barrier(64, timeout=60), "Look at this picture."
+    image = {"type": "image_url", "image_url": {"url": "A" * 2**18}}
+    parts = [{"type": "text", "text": text}, image]
+    body = (
+        {"message": text} if path == "chat" else {"messages": [{"role": "user", "content": parts}]}
+    )
+    llm.answer = lambda body: f"You are number {everyone.wait()}."
+
+    def chat(number):
+        return server.http.post(f"/v1/users/u{number}/sessions/s/{path}", json=body).status_code
+
+    with ThreadPoolExecutor(64) as threads:
+        assert list(threads.map(chat, range(64))) == [200] * 64

@@ -62,7 +62,7 @@ def test_a_mangled_path_deletes_nothing(server, memory, path, status):
         (b"[" * 100_000, 400, "nested"),
         (b'{"messages": []}', 422, "at least 1"),
         (b'{"messages": [{"role": "user", "content": "half \\ud83d"}]}', 422, "surrogate"),
-        (b'{"messages": [{"role": "user", "\\ud83d": 1}]}', 422, "messages.0"),
+        (b'{"messages": [{"role": "user", "\\ud83d": 1}]}', 422, "surrogate"),
         (b'{"messages": [{"role": "user", "metadata": {"a": NaN}}]}', 422, "metadata"),
         (b'{"messages": [{"role": "user", "timestamp": 1772384400000}]}', 422, "milliseconds"),
         (b'{"messages": [{"role": "user"}], "replace": "m"}', 422, "replace"),

@@ -2,12 +2,15 @@
 
 import hmac
 from collections.abc import Callable, Coroutine, Iterable
+from functools import partial
 from typing import Any, Literal
 
 from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
 
-from longrecall.api.service import service_of
+from longrecall.api.bodies import CheckedRequest, read_body
+from longrecall.api.caller import Caller
+from longrecall.api.service import Service, service_of
 from longrecall.errors import Forbidden, Unauthorized
 from longrecall.messages import INSTRUCTING_ROLES, Message
 from longrecall.results import Key
@@ -64,25 +67,37 @@ class _GuardedRoute(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
         need: Need = (self.openapi_extra or {}).get("x-needs", "admin")
+        kind: Any = self.body_field.field_info.annotation if self.body_field else None
 
         async def guarded(request: Request) -> Response:
-            key = request.state.key = await _identify(request)
+            service, secret = service_of(request), _secret_of(request)
+            key = request.state.key = await _identify(service, secret)
             require(request, need)
-            if key and request.path_params.get("user") != key.user:
+            user = request.path_params.get("user", "")
+            if key and user != key.user:
                 raise Forbidden("This key is bound to another user.")
+            request.state.held.enter_context(service.admitted(user))
+            request.state.connection.accept_key()
+            request.state.caller = Caller(service, user, secret if key else None)
+            if kind:
+                request = CheckedRequest(request, await read_body(request, kind))
             return await handle(request)
 
         return guarded
 
 
-async def _identify(request: Request) -> Key | None:
-    service = service_of(request)
+def _secret_of(request: Request) -> str:
     scheme, _, secret = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() != "bearer" or not (secret := secret.strip()):
         raise Unauthorized("Send `Authorization: Bearer KEY`. `longrecall key` prints the key.")
+    return secret
+
+
+async def _identify(service: Service, secret: str) -> Key | None:
     await service.started()
     if hmac.compare_digest(secret.encode("latin-1"), service.admin_key.encode()):
         return None
-    if key := await service.read(service.memory.keys.find, secret):
+    # Until its user is known, a key has a share of its own.
+    if key := await service.pools.keys.run(secret, partial(service.memory.keys.find, secret)):
         return key
     raise Unauthorized("This key is unknown or revoked. `longrecall key` prints the admin key.")

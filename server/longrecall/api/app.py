@@ -44,5 +44,5 @@ def create_app(service: Service) -> FastAPI:
         app.include_router(routes.router)
     app.include_router(operating.probes)
     answer_errors_as_problems(app)
-    app.add_middleware(Gate, metrics=app.state.metrics)
+    app.add_middleware(Gate, service=service, metrics=app.state.metrics)
     return app

@@ -10,8 +10,9 @@ from fastapi import FastAPI, Request, Response
 
 from longrecall.api import relay
 from longrecall.api.access import guarded_router, needs, require, require_for_messages
+from longrecall.api.caller import caller_of
 from longrecall.api.parameters import SessionId, UserId, example
-from longrecall.api.service import answer, service_of
+from longrecall.api.service import answer
 from longrecall.memory.llm import reaching
 from longrecall.memory.replies import reply_in
 from longrecall.messages import Message
@@ -50,11 +51,14 @@ async def chat(
 ) -> Response:
     """Stores the message, recalls, asks the model, and stores its reply."""
     _require_for(request, body)
-    service, fields = service_of(request), body.given()
-    fields["session"] = session
-    reply = await service.wait(service.memory.chat, user, **fields)
-    request.state.counts = {"tokens": reply.tokens, "budget": body.budget}
-    return answer(reply)
+    caller = caller_of(request)
+    turns = caller.memory.turns
+    # The steps of Memory.chat, apart: a user may wait on many replies, but compute only a few.
+    turn = await caller.write(lambda: turns.begin(user, session, body.as_completion()))
+    reply = await caller.run(caller.service.pools.llm, caller.memory.llm.complete, turn.body)
+    id, recall = await caller.write(turns.finish, turn, reply), turn.recall
+    request.state.counts = {"tokens": recall.tokens, "budget": body.budget}
+    return answer(Reply(reply=reply.text, tokens=recall.tokens, id=id, recalled=recall.recalled))
 
 
 @router.post(f"{_SESSION}/chat/completions", **_OPENAI)
@@ -80,7 +84,8 @@ async def list_models_in_session(request: Request, user: UserId, session: Sessio
 @router.get(f"{_USER}/models", openapi_extra=needs("llm"))
 async def list_models(request: Request, user: UserId) -> Response:
     """The language model server's own list."""
-    return await relay.whole(await _send(request, "models"), service_of(request).memory.llm)
+    llm = caller_of(request).memory.llm
+    return await relay.whole(await _send(request, llm.request("models")), llm)
 
 
 async def _complete(
@@ -88,19 +93,21 @@ async def _complete(
 ) -> Response:
     _require_for(request, body.longrecall)
     require_for_messages(request, body.messages)
-    service = service_of(request)
-    turns = service.memory.turns
-    turn = await service.write(turns.begin, user, session, body)
+    caller = caller_of(request)
+    turns = caller.memory.turns
+    turn = await caller.write(turns.begin, user, session, body)
     request.state.counts = {"tokens": turn.recall.tokens, "budget": turn.recall.budget}
 
     async def keep(reply: Message) -> None:
-        await service.write(turns.finish, turn, reply)
+        await caller.write(turns.finish, turn, reply)
 
-    answered = await _send(request, "chat/completions", turn.body)
+    # Encoding a prompt with images would hold the event loop.
+    asking = await caller.read(caller.memory.llm.request, "chat/completions", turn.body)
+    answered = await _send(request, asking)
     if relay.is_stream(answered):
         response: Response = relay.Relay(answered, keep)
     else:
-        response = await relay.whole(answered, service.memory.llm)
+        response = await relay.whole(answered, caller.memory.llm)
         if answered.is_success:
             reply = reply_in(answered.content)
             # A client that gave up will ask again, and that must count as a retry.
@@ -117,7 +124,7 @@ def _require_for(request: Request, options: ChatOptions | None) -> None:
         require(request, "system")
 
 
-async def _send(request: Request, path: str, body: dict[str, Any] | None = None) -> httpx.Response:
+async def _send(request: Request, asking: httpx.Request) -> httpx.Response:
     client: httpx.AsyncClient = request.app.state.upstream
     with reaching():
-        return await client.send(service_of(request).memory.llm.request(path, body), stream=True)
+        return await client.send(asking, stream=True)

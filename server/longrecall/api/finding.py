@@ -5,8 +5,9 @@ from typing import Annotated
 from fastapi import Request, Response
 
 from longrecall.api.access import guarded_router, may, needs
+from longrecall.api.caller import caller_of
 from longrecall.api.parameters import UserId, example
-from longrecall.api.service import answer, service_of
+from longrecall.api.service import answer
 from longrecall.requests import RecallRequest, SearchRequest
 from longrecall.results import Hits, Recall
 
@@ -20,8 +21,8 @@ async def recall(
     body: Annotated[RecallRequest, example(query="What should I not eat?", budget=1000)],
 ) -> Response:
     """A prompt that is ready to send: relevant past messages and recent turns, within a budget."""
-    service = service_of(request)
-    found = await service.find(service.memory.recall, user, llm=may(request, "llm"), **body.given())
+    caller = caller_of(request)
+    found = await caller.find(caller.memory.recall, user, llm=may(request, "llm"), **body.given())
     request.state.counts = {"tokens": found.tokens, "budget": found.budget}
     return answer(found)
 
@@ -33,5 +34,5 @@ async def search(
     body: Annotated[SearchRequest, example(query="allergies", top_k=5)],
 ) -> Response:
     """The best messages, best first, however weak the match."""
-    service = service_of(request)
-    return answer(Hits(hits=await service.find(service.memory.search, user, **body.given())))
+    caller = caller_of(request)
+    return answer(Hits(hits=await caller.find(caller.memory.search, user, **body.given())))

@@ -1,17 +1,21 @@
 """What every request passes: an id, the checks on its path and size, a log line and the metrics."""
 
+import asyncio
 import logging
 import re
 import secrets
 import time
+from contextlib import ExitStack, suppress
 from urllib.parse import unquote_to_bytes
 
+from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from longrecall import limits
 from longrecall.api.metrics import Metrics
 from longrecall.api.problems import problem_of
-from longrecall.errors import InvalidInput, LongrecallError, TooLarge
+from longrecall.api.service import STOPPING, Service
+from longrecall.errors import InvalidInput, LongrecallError, TooLarge, Unavailable
 from longrecall.memory.pace import without_text
 
 logger = logging.getLogger("longrecall.requests")
@@ -19,11 +23,14 @@ logger = logging.getLogger("longrecall.requests")
 _REQUEST_ID = re.compile(rb"[\w.-]{1,64}")
 _UPLOAD = re.compile(r"/v1/users/[^/]+/import")
 _PROBES = ("/healthz", "/readyz", "/metrics")
+_MAX_STALL_SECONDS = 20
+_MIN_BYTES_A_SECOND = 4096
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
+    def __init__(self, app: ASGIApp, service: Service, metrics: Metrics) -> None:
         self._app = app
+        self._service = service
         self._metrics = metrics
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -46,12 +53,21 @@ class Gate:
             _check_size(int(headers.get(b"content-length", 0)), limit)
             # Every body is JSON, whatever curl calls it. No cookie is accepted, so that is safe.
             scope["headers"] = list((headers | {b"content-type": b"application/json"}).items())
-            await self._app(scope, _limited(receive, limit), send_with_id)
+            # What a route takes of a quota is given back here, after the last byte of its answer.
+            with ExitStack() as scope["state"]["held"]:
+                await self._app(scope, _Body(receive, limit, self._service).receive, send_with_id)
+        except asyncio.CancelledError:
+            # uvicorn cancels what is left when it stops, and would answer a plain-text 500.
+            if not status:
+                await problem_of(Unavailable(STOPPING))(scope, receive, send_with_id)
         except Exception as error:  # noqa: BLE001 (uvicorn would log the error's text)
-            if not isinstance(error, LongrecallError):
+            if status and isinstance(error.__cause__, LongrecallError):
+                # Starlette wraps an error that comes too late to be answered.
+                logger.info("request=%s was cut short: %s", id, type(error.__cause__).__name__)
+            elif not isinstance(error, LongrecallError):
                 logger.error("request=%s failed: %s", id, without_text(error))
                 error = LongrecallError(f"The server failed. Its log says why, at request={id}.")
-            if not status:
+            if not status and isinstance(error, LongrecallError):
                 await problem_of(error)(scope, receive, send_with_id)
         finally:
             self._report(scope, id, status, time.perf_counter() - began)
@@ -84,13 +100,31 @@ def _check_size(size: int, limit: int) -> None:
         raise TooLarge(f"The body is over {limit // 2**20:,} MiB. Send it in smaller parts.")
 
 
-def _limited(receive: Receive, limit: int) -> Receive:
-    size = 0
+class _Body:
+    """Ends a body that passes its limit, stalls or dribbles, since it holds a part of a quota."""
 
-    async def receive_within_limit() -> Message:
-        nonlocal size
-        message = await receive()
-        _check_size(size := size + len(message.get("body", b"")), limit)
+    def __init__(self, receive: Receive, limit: int, service: Service) -> None:
+        self._receive, self._limit, self._service = receive, limit, service
+        self._size, self._whole = 0, False
+        self._patience: float = _MAX_STALL_SECONDS
+
+    async def receive(self) -> Message:
+        if self._whole:
+            return await self._receive()
+        began = time.monotonic()
+        message = await self._next(began + self._patience)
+        size, self._whole = len(message.get("body", b"")), not message.get("more_body")
+        self._size += size
+        _check_size(self._size, self._limit)
+        earned = size / _MIN_BYTES_A_SECOND - (time.monotonic() - began)
+        self._patience = min(self._patience + earned, _MAX_STALL_SECONDS)
         return message
 
-    return receive_within_limit
+    async def _next(self, deadline: float) -> Message:
+        while (left := deadline - time.monotonic()) > 0:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(min(left, 1)):
+                    return await self._receive()
+            self._service.check_running()
+        detail = "The body stalled, or came too slowly. Nothing was stored; send it again."
+        raise HTTPException(408, detail, {"Connection": "close"})

@@ -1,15 +1,16 @@
 """The route that imports a file."""
 
+import io
 import tempfile
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Query, Request, Response
 
 from longrecall.api.access import guarded_router, needs, require_for_messages
+from longrecall.api.caller import Caller, caller_of
 from longrecall.api.parameters import UserId
-from longrecall.api.service import service_of
-from longrecall.errors import InvalidInput
+from longrecall.errors import InvalidInput, LongrecallError
 from longrecall.importers import Imported, Importer
 from longrecall.messages import Message
 from longrecall.results import Added
@@ -34,20 +35,45 @@ async def import_file(
 
     If it cannot be read to its end, the problem's `imported` says what was stored until then.
     """
-    service = service_of(request)
+    caller = caller_of(request)
+    service = caller.service
 
     def add(session: str, messages: Sequence[Message]) -> Added:
+        service.check_running()
+        caller.check_key()
         require_for_messages(request, messages)
-        return service.memory.add(user, session, messages)
+        return caller.memory.add(user, session, messages)
 
     importer = Importer(add)
-    with tempfile.TemporaryFile() as spool:
-        async for chunk in request.stream():
-            await service.wait(spool.write, chunk)
-        spool.seek(0)
-        await service.wait(importer.read_file, spool, name)
     report = importer.report
-    request.state.counts = {"messages": report.added, "duplicates": report.duplicates}
-    if report.unreadable:
-        raise InvalidInput(" ".join(report.unreadable[:3]), imported=report.model_dump())
+    await service.uploads.take(user)
+    try:
+        with tempfile.TemporaryFile() as spool:
+            async for chunk in request.stream():
+                service.check_running()
+                await caller.run(service.pools.bodies, spool.write, chunk)
+            spool.seek(0)
+            with io.BufferedReader(_Upload(spool.fileno(), caller)) as upload:
+                await caller.run(service.pools.imports, importer.read_file, upload, name)
+        if report.unreadable:
+            raise InvalidInput(" ".join(report.unreadable[:3]))
+    except LongrecallError as error:
+        error.facts["imported"] = report.model_dump()
+        raise
+    finally:
+        service.uploads.give(user)
+        request.state.counts = {"messages": report.added, "duplicates": report.duplicates}
     return Response(report.model_dump_json(), media_type="application/json")
+
+
+class _Upload(io.FileIO):
+    """Stops an import in a long stretch of the file that stores nothing, where `add` cannot."""
+
+    def __init__(self, descriptor: int, caller: Caller) -> None:
+        super().__init__(descriptor, closefd=False)
+        self._caller = caller
+
+    def readinto(self, buffer: Any, /) -> int:
+        self._caller.service.check_running()
+        self._caller.check_key()
+        return super().readinto(buffer)

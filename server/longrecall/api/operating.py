@@ -7,6 +7,7 @@ from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from longrecall.api.access import guarded_router
+from longrecall.api.caller import Caller, caller_of
 from longrecall.api.parameters import example
 from longrecall.api.service import answer, service_of
 from longrecall.errors import Unavailable
@@ -20,8 +21,8 @@ probes = APIRouter(tags=["Operating"])
 
 @router.get("/status", response_model=Status)
 async def status(request: Request) -> Response:
-    service = service_of(request)
-    return answer(await service.read(service.memory.status))
+    caller = caller_of(request)
+    return answer(await caller.read(caller.memory.status))
 
 
 @router.post("/keys", status_code=201, response_model=NewKey)
@@ -29,20 +30,20 @@ async def create_key(
     request: Request, body: Annotated[KeyRequest, example(user="ana", read_only=True)]
 ) -> Response:
     """A key that is good for one user only."""
-    service = service_of(request)
-    return answer(await service.write(service.memory.keys.create, **body.given()), 201)
+    caller = caller_of(request)
+    return answer(await caller.write(caller.memory.keys.create, **body.given()), 201)
 
 
 @router.get("/keys", response_model=Keys)
 async def list_keys(request: Request, user: Id | None = None) -> Response:
-    service = service_of(request)
-    return answer(Keys(keys=await service.read(service.memory.keys.list, user)))
+    caller = caller_of(request)
+    return answer(Keys(keys=await caller.read(caller.memory.keys.list, user)))
 
 
 @router.delete("/keys/{key}", status_code=204)
 async def revoke_key(request: Request, key: Id) -> None:
-    service = service_of(request)
-    await service.write(service.memory.keys.revoke, key)
+    caller = caller_of(request)
+    await caller.write(caller.memory.keys.revoke, key)
 
 
 @probes.get("/healthz")
@@ -54,14 +55,19 @@ async def health() -> dict[str, str]:
 @probes.get("/readyz")
 async def readiness(request: Request) -> dict[str, str]:
     """200 once the model is warm and the stores answer."""
-    service = service_of(request)
-    await service.read(service.memory.check)
+    caller = _prober(request)
+    await caller.read(caller.memory.check)
     return {"status": "ready"}
 
 
 @probes.get("/metrics", response_class=Response)
 async def metrics(request: Request) -> Response:
-    service, found = service_of(request), None
+    caller, found = _prober(request), None
     with suppress(Unavailable):
-        found = await service.read(service.memory.status)
+        found = await caller.read(caller.memory.status)
     return Response(request.app.state.metrics.render(found), media_type=CONTENT_TYPE_LATEST)
+
+
+def _prober(request: Request) -> Caller:
+    """Each probe has a share of its own, under its path, which is no user's id."""
+    return Caller(service_of(request), request.scope["path"])

@@ -7,8 +7,9 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel
 
 from longrecall.api.access import guarded_router, may, needs
+from longrecall.api.caller import caller_of
 from longrecall.api.parameters import UserId
-from longrecall.api.service import answer, service_of
+from longrecall.api.service import answer
 from longrecall.context.shown import Shown
 from longrecall.errors import NotFound
 from longrecall.messages import INSTRUCTING_ROLES, ChatMessage
@@ -63,14 +64,14 @@ def page_file(name: str) -> Response:
 @_calls.post("/users/{user}/preview", openapi_extra=needs("read"))
 async def preview(request: Request, user: UserId, body: RecallRequest) -> Response:
     """A recall, with where its tokens went."""
-    service = service_of(request)
+    caller = caller_of(request)
 
     def recall_and_count() -> Preview:
-        found = service.memory.recall(user, llm=may(request, "llm"), **body.given())
+        found = caller.memory.recall(user, llm=may(request, "llm"), **body.given())
         shares = [_share(message, found.context) for message in found.messages]
         return Preview(recall=found, shares=shares)
 
-    return answer(await service.find(recall_and_count))
+    return answer(await caller.find(recall_and_count))
 
 
 def _share(message: ChatMessage, block: str) -> Share:

@@ -9,6 +9,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from longrecall.errors import InvalidInput, LongrecallError, Unauthorized, Unavailable
 from longrecall.fields import describe_faults
@@ -16,7 +17,6 @@ from longrecall.fields import describe_faults
 MEDIA_TYPE = "application/problem+json"
 
 _DETAILS = {
-    400: "The body cannot be read as JSON: it is not UTF-8, or is nested far too deep.",
     404: "There is no such call. /docs lists them.",
     405: "This path does not take this method. /docs lists the calls.",
 }
@@ -46,18 +46,15 @@ def answer_errors_as_problems(app: FastAPI) -> None:
 
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> JSONResponse:
-        first = error.errors()[0]
-        if first["type"] == "json_invalid":
-            cause = f"{first['ctx']['error']} at character {first['loc'][1]}"
-            return problem_of(InvalidInput(f"The body is not JSON: {cause}."))
         faults = [each | {"loc": each["loc"][1:] or each["loc"]} for each in error.errors()[:3]]
         return problem_of(InvalidInput(describe_faults(faults)))
 
+    @app.exception_handler(ClientDisconnect)
+    async def left(request: Request, error: ClientDisconnect) -> JSONResponse:
+        return problem_of(InvalidInput("The connection closed before the body was whole."))
+
     @app.exception_handler(HTTPException)
     async def refused(request: Request, error: HTTPException) -> JSONResponse:
-        # FastAPI wraps whatever is raised while it reads the body.
-        if isinstance(error.__cause__, LongrecallError):
-            return problem_of(error.__cause__)
         status = error.status_code
         code = "NotFound" if status == 404 else "InvalidInput"
         return _problem(status, _DETAILS.get(status, error.detail), code, error.headers)

@@ -1,48 +1,38 @@
-"""What the routes share: the memory, once it is open, and the threads that call it."""
+"""What the routes share: the memory, once it is open, and the threads and quotas."""
 
 import asyncio
-import os
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
-from typing import ParamSpec, TypeVar
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
 
 from fastapi import Request, Response
 from pydantic import BaseModel
 
-from longrecall.errors import Unavailable
+from longrecall import limits
+from longrecall.api.pools import Pools
+from longrecall.api.quotas import Quota
+from longrecall.errors import Overloaded, Unavailable
 from longrecall.folder import DataFolder
 from longrecall.memory import Memory
 from longrecall.settings import Settings
 
-P = ParamSpec("P")
-T = TypeVar("T")
+STOPPING = "The server is stopping. Send this again once it is back."
 
 _START_SECONDS = 30
-
-
-class Lane:
-    """Threads for one kind of call, so that a crowd of slow calls cannot hold up another kind."""
-
-    def __init__(self, name: str, threads: int) -> None:
-        self._threads = ThreadPoolExecutor(threads, name)
-
-    async def __call__(self, call: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        loop = asyncio.get_running_loop()
-        return await loop.run_in_executor(self._threads, partial(call, *args, **kwargs))
 
 
 class Service:
     def __init__(self, settings: Settings, opening: Future[Memory]) -> None:
         self._opening = opening
         self._admin_key = ""
-        # In one process a recall only computes, and more threads than cores fight over the GIL.
-        remote = settings.database_url or settings.qdrant_url
-        self.find = Lane("find", 16 if remote else min(max(os.cpu_count() or 1, 2), 4))
-        self.read = Lane("read", 16)
-        self.write = Lane("write", 16)
-        self.wait = Lane("wait", 64)
-        """For calls that wait on a model."""
+        self._in_flight = Counter[str]()
+        self.stopping = False
+        self.pools = Pools(remote_stores=bool(settings.database_url or settings.qdrant_url))
+        self.body_bytes = Quota(8 * limits.BODY_BYTES, limits.BODY_BYTES)
+        self.body_values = Quota(4 * limits.VALUES, limits.VALUES)
+        self.uploads = Quota(64, 2)
+        """Files to import that are on the disk."""
 
     @property
     def is_open(self) -> bool:
@@ -68,6 +58,25 @@ class Service:
             if self._opening.done():
                 return
             await asyncio.sleep(0.05)
+
+    def check_running(self) -> None:
+        if self.stopping:
+            raise Unavailable(STOPPING)
+
+    @contextmanager
+    def admitted(self, user: str) -> Iterator[None]:
+        """A call that waits holds a connection, and those are not one user's to use up."""
+        if self._in_flight[user] >= limits.CALLS_IN_FLIGHT:
+            raise Overloaded(
+                f"{limits.CALLS_IN_FLIGHT} of this user's calls are under way. Send fewer at once."
+            )
+        self._in_flight[user] += 1
+        try:
+            yield
+        finally:
+            self._in_flight[user] -= 1
+            if not self._in_flight[user]:
+                del self._in_flight[user]
 
 
 def service_of(request: Request) -> Service:

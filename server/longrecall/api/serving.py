@@ -11,6 +11,7 @@ from concurrent.futures import Future
 import uvicorn
 
 from longrecall.api.app import create_app
+from longrecall.api.connections import KEEP_ALIVE_SECONDS, protocol_for, raise_descriptor_limit
 from longrecall.api.service import Service
 from longrecall.errors import SetupError
 from longrecall.folder import DataFolder
@@ -57,15 +58,27 @@ def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
 def server_for(service: Service) -> uvicorn.Server:
     config = uvicorn.Config(
         create_app(service),
+        # The other half of the descriptors is for the stores, uploads and the language model.
+        http=protocol_for(raise_descriptor_limit() // 2),
         ws="none",
         log_config=None,
         access_log=False,
         server_header=False,
         proxy_headers=False,
-        timeout_keep_alive=75,
+        timeout_keep_alive=KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=_GRACE_SECONDS,
     )
-    return uvicorn.Server(config)
+    return _Server(config, service)
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, service: Service) -> None:
+        super().__init__(config)
+        self._service = service
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._service.stopping = True
+        await super().shutdown(sockets)
 
 
 def listen(host: str, port: int) -> socket.socket:

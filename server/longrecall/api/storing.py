@@ -8,8 +8,9 @@ from fastapi import Query, Request, Response
 from fastapi.responses import StreamingResponse
 
 from longrecall.api.access import guarded_router, needs, require_for_messages
+from longrecall.api.caller import caller_of
 from longrecall.api.parameters import After, Limit, MessageId, SessionId, UserId, example
-from longrecall.api.service import answer, service_of
+from longrecall.api.service import answer
 from longrecall.messages import StoredMessage
 from longrecall.requests import AddRequest, SessionChange
 from longrecall.results import Added, Deleted, MessagePage, Session, SessionPage, UserPage
@@ -33,10 +34,10 @@ async def add_messages(
 ) -> Response:
     """Stores all the messages or none. They are durable, and found by their words, on return."""
     require_for_messages(request, body.messages)
-    service = service_of(request)
-    lane = service.wait if wait else service.write
-    added = await lane(
-        service.memory.add, user, session, body.messages, replaces=body.replaces, wait=wait
+    caller = caller_of(request)
+    pool = caller.service.pools.embed if wait else caller.service.pools.write
+    added = await caller.run(
+        pool, caller.memory.add, user, session, body.messages, replaces=body.replaces, wait=wait
     )
     request.state.counts = {"messages": len(added.ids), "duplicates": added.duplicates}
     return answer(added, 201)
@@ -47,23 +48,23 @@ async def list_messages(
     request: Request, user: UserId, session: SessionId, limit: Limit = 100, after: After = None
 ) -> Response:
     """By timestamp, then arrival. Superseded and interrupted messages are marked so."""
-    service = service_of(request)
-    page = await service.read(service.memory.messages, user, session, limit=limit, after=after)
+    caller = caller_of(request)
+    page = await caller.read(caller.memory.messages, user, session, limit=limit, after=after)
     return answer(page)
 
 
 @router.get("/users", response_model=UserPage)
 async def list_users(request: Request, limit: Limit = 100, after: After = None) -> Response:
-    service = service_of(request)
-    return answer(await service.read(service.memory.users, limit=limit, after=after))
+    caller = caller_of(request)
+    return answer(await caller.read(caller.memory.users, limit=limit, after=after))
 
 
 @router.get("/users/{user}/sessions", response_model=SessionPage, openapi_extra=needs("read"))
 async def list_sessions(
     request: Request, user: UserId, limit: Limit = 100, after: After = None
 ) -> Response:
-    service = service_of(request)
-    return answer(await service.read(service.memory.sessions, user, limit=limit, after=after))
+    caller = caller_of(request)
+    return answer(await caller.read(caller.memory.sessions, user, limit=limit, after=after))
 
 
 @router.get(
@@ -74,11 +75,11 @@ async def list_sessions(
 )
 async def export(request: Request, user: UserId) -> Response:
     """JSON Lines: one message a line, with its `session`."""
-    service = service_of(request)
-    messages = await service.read(service.memory.export, user)
+    caller = caller_of(request)
+    messages = await caller.read(caller.memory.export, user)
 
     async def chunks() -> AsyncIterator[str]:
-        while chunk := await service.read(_next_lines, messages):
+        while chunk := await caller.read(_next_lines, messages):
             yield chunk
 
     return StreamingResponse(chunks(), media_type=_LINES)
@@ -92,28 +93,28 @@ async def set_ttl(
     body: Annotated[SessionChange, example(ttl="24h")],
 ) -> Response:
     """The session is erased once it has gone unused for this long."""
-    service = service_of(request)
-    return answer(await service.write(service.memory.set_ttl, user, session, body.ttl))
+    caller = caller_of(request)
+    return answer(await caller.write(caller.memory.set_ttl, user, session, body.ttl))
 
 
 @router.delete("/users/{user}/messages/{id}", response_model=Deleted, openapi_extra=needs("write"))
 async def forget_message(request: Request, user: UserId, id: MessageId) -> Response:
-    service = service_of(request)
-    return answer(Deleted(deleted=await service.write(service.memory.forget_message, user, id)))
+    caller = caller_of(request)
+    return answer(Deleted(deleted=await caller.write(caller.memory.forget_message, user, id)))
 
 
 @router.delete(_SESSION, response_model=Deleted, openapi_extra=needs("write"))
 async def forget_session(request: Request, user: UserId, session: SessionId) -> Response:
-    service = service_of(request)
-    deleted = await service.write(service.memory.forget_session, user, session)
+    caller = caller_of(request)
+    deleted = await caller.write(caller.memory.forget_session, user, session)
     return answer(Deleted(deleted=deleted))
 
 
 @router.delete("/users/{user}", response_model=Deleted, openapi_extra=needs("write"))
 async def forget_user(request: Request, user: UserId) -> Response:
     """Erases all that the user has, and revokes their keys."""
-    service = service_of(request)
-    return answer(Deleted(deleted=await service.write(service.memory.forget_user, user)))
+    caller = caller_of(request)
+    return answer(Deleted(deleted=await caller.write(caller.memory.forget_user, user)))
 
 
 def _next_lines(messages: Iterator[StoredMessage]) -> str:
