@@ -27,5 +27,4 @@ EXPOSE 8765
 HEALTHCHECK --interval=10s --start-period=60s \
     CMD ["python", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:8765/readyz')"]
 ENTRYPOINT ["longrecall"]
-# Kubernetes sets LONGRECALL_PORT to a URL wherever a service is named longrecall.
-CMD ["serve", "--port", "8765"]
+CMD ["serve"]

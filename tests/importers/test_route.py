@@ -2,6 +2,7 @@ import json
 
 from tests.importers.samples import KAYAK, zipped
 from tests.made_up import said
+from tests.serving import eventually
 
 
 def upload(server, content, key=None):
@@ -29,3 +30,15 @@ def test_an_upload_can_do_no_more_than_its_key(server, memory):
     report = upload(server, content, memory.keys.create("ana").secret).json()
     assert "--system" in report["refusals"][0]
     assert [message.role for message in memory.export("ana")] == ["user"]
+
+
+def test_an_import_stops_when_the_admin_erases_its_user_and_nothing_remains(server, memory):
+    def body():
+        yield b'[{"role": "user", "content": "My kayak is red."}'
+        eventually(lambda: memory.owner("leaver").number)
+        server.http.delete("/v1/users/leaver").raise_for_status()
+        yield b"]"
+
+    answer = server.http.post("/v1/users/leaver/import", content=body())
+    assert (answer.status_code, answer.json()["imported"]["added"]) == (410, 0)
+    assert memory.owner("leaver").number == 0

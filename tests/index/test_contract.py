@@ -101,7 +101,11 @@ def test_filters_admit_what_the_log_would(index):
         {"roles": ("tool",)},
         {"roles": ("user", "assistant"), "since": 0},
         {"session": "S"},
-        {"tags": {"a",}},
+        {
+            "tags": {
+                "a",
+            }
+        },
         {"tags": {"a", "b"}},
     ]:
         expected = [each.id for each in passages if Filter(**filter).admits(each)]

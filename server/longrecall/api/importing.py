@@ -30,6 +30,7 @@ async def import_file(
     request: Request,
     user: UserId,
     name: Annotated[str, Query(max_length=256, description="The file's name.")] = "upload",
+    restore: Annotated[bool, Query(description="Also store messages that were deleted.")] = False,
 ) -> Response:
     """The body is a ChatGPT or Claude export, zipped or not, or a list of messages.
 
@@ -38,13 +39,14 @@ async def import_file(
     caller = caller_of(request)
     service = caller.service
 
-    def add(session: str, messages: Sequence[Message]) -> Added:
+    def add(session: str, messages: Sequence[Message], **options: Any) -> Added:
         service.check_running()
         caller.check_key()
         require_for_messages(request, messages)
-        return caller.memory.add(user, session, messages)
+        return caller.memory.add(user, session, messages, **options)
 
-    importer = Importer(add)
+    # An erasure of the user stops the import from here on, even while the file is still arriving.
+    importer = Importer(add, restore=restore, epoch=await caller.write(caller.memory.epoch, user))
     report = importer.report
     await service.uploads.take(user)
     try:

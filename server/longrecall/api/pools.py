@@ -1,13 +1,13 @@
 """Thread pools of which no user can take more than a share."""
 
 import asyncio
-import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import TypeVar
 
 from longrecall.api.quotas import Quota
+from longrecall_embeddings import usable_cores
 
 T = TypeVar("T")
 
@@ -41,7 +41,7 @@ class Pools:
     """One for each kind of call, so that a user's imports do not hold up their own recalls."""
 
     def __init__(self, *, remote_stores: bool) -> None:
-        cores = min(max(os.cpu_count() or 1, 2), 4)
+        cores = min(max(usable_cores(), 2), 4)
         # A call to a remote store mostly waits. In one process it only computes.
         share, width = (8, 16) if remote_stores else (cores, cores)
         self.keys = ThreadPool("keys", threads=16, share=share, width=16)

@@ -13,7 +13,7 @@ from longrecall.api.parameters import After, Limit, MessageId, SessionId, UserId
 from longrecall.api.service import answer
 from longrecall.messages import StoredMessage
 from longrecall.requests import AddRequest, SessionChange
-from longrecall.results import Added, Deleted, MessagePage, Session, SessionPage, UserPage
+from longrecall.results import Added, Deleted, MessagePage, Progress, Session, SessionPage, UserPage
 
 router = guarded_router("Messages")
 
@@ -36,9 +36,7 @@ async def add_messages(
     require_for_messages(request, body.messages)
     caller = caller_of(request)
     pool = caller.service.pools.embed if wait else caller.service.pools.write
-    added = await caller.run(
-        pool, caller.memory.add, user, session, body.messages, replaces=body.replaces, wait=wait
-    )
+    added = await caller.run(pool, caller.memory.add, user, session, wait=wait, **body.given())
     request.state.counts = {"messages": len(added.ids), "duplicates": added.duplicates}
     return answer(added, 201)
 
@@ -65,6 +63,13 @@ async def list_sessions(
 ) -> Response:
     caller = caller_of(request)
     return answer(await caller.read(caller.memory.sessions, user, limit=limit, after=after))
+
+
+@router.get("/users/{user}/progress", response_model=Progress, openapi_extra=needs("read"))
+async def progress(request: Request, user: UserId) -> Response:
+    """How many of the user's messages are not embedded."""
+    caller = caller_of(request)
+    return answer(await caller.read(caller.memory.progress, user))
 
 
 @router.get(

@@ -15,7 +15,7 @@ def key(data: str | None) -> None:
     from longrecall.folder import DataFolder
     from longrecall.settings import Settings
 
-    settings = Settings.load(data=data)
+    settings = Settings.load_only(data=data, api_key=None)
     given = settings.api_key.get_secret_value() if settings.api_key else None
     if not (secret := given or DataFolder(settings.data).admin_key()):
         raise SetupError(

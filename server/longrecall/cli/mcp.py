@@ -28,7 +28,7 @@ def mcp(user: str, timezone: str | None, url: str | None, data: str | None) -> N
     from longrecall.settings import Settings
 
     user, timezone = checked(Id, user, "user"), checked(Zone, timezone or local_zone(), "timezone")
-    folder, url = DataFolder(Settings.load(data=data).data), chosen_url(url, data)
+    folder, url = DataFolder(Settings.load_only(data=data).data), chosen_url(url, data)
 
     def ensure_server() -> None:
         if not url:

@@ -27,8 +27,7 @@ def opened(
     from longrecall.folder import DataFolder
     from longrecall.settings import Settings
 
-    settings = Settings.load(data=data)
-    folder = DataFolder(settings.data)
+    folder = DataFolder(Settings.load_only(data=data).data)
     if url := chosen_url(url, data):
         with Client(url, data=data) as client:
             yield client
@@ -36,6 +35,7 @@ def opened(
         with lease(folder), Client(data=folder.path) as client:
             yield client
     else:
+        settings = Settings.load(data=data)
         if not create:
             require_memory(settings)
         from longrecall.memory import Memory

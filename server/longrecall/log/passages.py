@@ -107,7 +107,8 @@ def count(db: Connection, sequences: Sequence[int]) -> dict[int, int]:
 
 
 def newest_id(db: Connection, user: UserRow) -> int | None:
-    return db.scalar(select(func.max(_c.id)).where(of_user(_c.id, user.number)))
+    newest: int | None = db.scalar(select(func.max(_c.id)).where(of_user(_c.id, user.number)))
+    return newest
 
 
 def inventory(db: Connection, user: UserRow) -> dict[int, bool]:
