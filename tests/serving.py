@@ -12,8 +12,8 @@ from pathlib import Path
 
 import httpx
 
+from longrecall.api.server import listen, server_for, url_of
 from longrecall.api.service import Service
-from longrecall.api.serving import listen, server_for, url_of
 from longrecall.folder import DataFolder
 
 COMMAND = [sys.executable, "-m", "longrecall"]

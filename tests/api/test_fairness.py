@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import pytest
 
 from longrecall import limits
-from longrecall.api import bodies, gate
+from longrecall.api import bodies, middleware
 from longrecall.api.quotas import Quota
 from tests.api.sockets import answer_on, begin_post
 from tests.made_up import said
@@ -72,7 +72,7 @@ def test_one_users_stalled_bodies_hold_up_nobody_else(server, monkeypatch):
 
 @pytest.mark.parametrize("path", ["recall", "import"])
 def test_a_body_that_stalls_is_timed_out(server, monkeypatch, path):
-    monkeypatch.setattr(gate, "_MAX_STALL_SECONDS", 0.2)
+    monkeypatch.setattr(middleware, "_MAX_STALL_SECONDS", 0.2)
     with begin_post(server, f"/v1/users/ana/{path}", 100) as connection:
         connection.sendall(b"{")
         status, problem = answer_on(connection)

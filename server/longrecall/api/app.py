@@ -4,10 +4,10 @@ from typing import Any
 
 from fastapi import FastAPI
 
-from longrecall.api import chatting, finding, importing, operating, page, storing
-from longrecall.api.gate import Gate
 from longrecall.api.metrics import Metrics
+from longrecall.api.middleware import RequestMiddleware
 from longrecall.api.problems import MEDIA_TYPE, Problem, answer_errors_as_problems
+from longrecall.api.routes import admin, chat, imports, messages, page, recall
 from longrecall.api.service import Service
 from longrecall.memory.memory import VERSION
 
@@ -40,9 +40,9 @@ def create_app(service: Service) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.service, app.state.metrics = service, Metrics()
-    for routes in finding, storing, chatting, importing, operating, page:
+    for routes in recall, messages, chat, imports, admin, page:
         app.include_router(routes.router)
-    app.include_router(operating.probes)
+    app.include_router(admin.probes)
     answer_errors_as_problems(app)
-    app.add_middleware(Gate, service=service, metrics=app.state.metrics)
+    app.add_middleware(RequestMiddleware, service=service, metrics=app.state.metrics)
     return app

@@ -6,18 +6,16 @@ from typing import Any
 
 import click
 
-from longrecall.cli.evaluate import evaluate
-from longrecall.cli.finding import recall, search
-from longrecall.cli.forgetting import forget
-from longrecall.cli.keys import key, keys
-from longrecall.cli.listing import messages, sessions, status, users
-from longrecall.cli.maintaining import backup, compact, reindex
-from longrecall.cli.mcp import mcp
-from longrecall.cli.move import move
-from longrecall.cli.serve import serve
-from longrecall.cli.simulate import simulate
+from longrecall.cli.commands.admin import backup, compact, move, reindex, status
+from longrecall.cli.commands.evaluation import evaluate
+from longrecall.cli.commands.keys import key, keys
+from longrecall.cli.commands.mcp import mcp
+from longrecall.cli.commands.messages import forget, messages, sessions, users
+from longrecall.cli.commands.recall import recall, search
+from longrecall.cli.commands.server import serve
+from longrecall.cli.commands.simulation import simulate
+from longrecall.cli.commands.transfer import export, import_
 from longrecall.cli.terminal import plain
-from longrecall.cli.transfer import export, import_
 from longrecall.errors import LongrecallError
 
 

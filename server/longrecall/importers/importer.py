@@ -12,7 +12,7 @@ from longrecall.errors import Conflict, Forbidden, InvalidInput, LongrecallError
 from longrecall.fields import Id, checked
 from longrecall.importers import files
 from longrecall.importers.formats import conversations
-from longrecall.importers.naming import Named, Namer
+from longrecall.importers.ids import Named, Namer
 from longrecall.importers.records import records
 from longrecall.importers.report import Imported
 from longrecall.messages import INSTRUCTING_ROLES, Message, id_within

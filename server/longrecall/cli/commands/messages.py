@@ -1,4 +1,4 @@
-"""`longrecall users`, `sessions`, `messages` and `status`."""
+"""`longrecall users`, `sessions`, `messages` and `forget`."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -8,8 +8,8 @@ import click
 
 from longrecall import limits
 from longrecall.cli import options
-from longrecall.cli.opening import opened
-from longrecall.cli.terminal import say, say_json, say_message, say_model, say_table
+from longrecall.cli.source import opened
+from longrecall.cli.terminal import counted, say, say_json, say_message, say_table
 
 
 @click.command()
@@ -18,7 +18,7 @@ from longrecall.cli.terminal import say, say_json, say_message, say_model, say_t
 def users(as_json: bool, url: str | None, data: str | None) -> None:
     """List the users."""
     with opened(url, data) as memory:
-        found = list(every("users", memory.users))
+        found = list(_all_pages("users", memory.users))
     if as_json:
         say_json(users=found)
     else:
@@ -32,7 +32,7 @@ def users(as_json: bool, url: str | None, data: str | None) -> None:
 def sessions(user: str, as_json: bool, url: str | None, data: str | None) -> None:
     """List a user's sessions, the latest last."""
     with opened(url, data) as memory:
-        found = list(every("sessions", partial(memory.sessions, user)))
+        found = list(_all_pages("sessions", partial(memory.sessions, user)))
     found.sort(key=lambda session: session.last.timestamp() if session.last else 0)
     if as_json:
         say_json(sessions=found)
@@ -49,7 +49,7 @@ def sessions(user: str, as_json: bool, url: str | None, data: str | None) -> Non
 def messages(user: str, session: str, as_json: bool, url: str | None, data: str | None) -> None:
     """Print a session."""
     with opened(url, data) as memory:
-        found = every("messages", partial(memory.messages, user, session))
+        found = _all_pages("messages", partial(memory.messages, user, session))
         if as_json:
             return say_json(messages=[m.model_dump(mode="json", exclude_unset=True) for m in found])
         for m in found:
@@ -59,24 +59,42 @@ def messages(user: str, session: str, as_json: bool, url: str | None, data: str 
 
 
 @click.command()
+@options.user
+@click.option("--session", "-s", metavar="SESSION", help="Only this session.")
+@click.option("--message", "-m", metavar="ID", help="Only this message.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 @options.as_json
 @options.source
-def status(as_json: bool, url: str | None, data: str | None) -> None:
-    """Show how much is stored, and what is left to embed."""
-    from longrecall.client import Client
-
+def forget(
+    user: str,
+    session: str | None,
+    message: str | None,
+    yes: bool,
+    as_json: bool,
+    url: str | None,
+    data: str | None,
+) -> None:
+    """Erase a message, a session, or all that a user has."""
+    if session is not None and message is not None:
+        raise click.UsageError("Give --session or --message, not both.")
     with opened(url, data) as memory:
-        found = memory.status()
-        server = memory.url if isinstance(memory, Client) else "none is running"
+        if message is not None:
+            what, erase = f"the message {message!r}", partial(memory.forget_message, user, message)
+        elif session is not None:
+            what, erase = f"the session {session!r}", partial(memory.forget_session, user, session)
+        else:
+            what, erase = "every message and key", partial(memory.forget_user, user)
+        if not yes:
+            click.confirm(f"Erase {what} of {user!r} for good?", abort=True, err=True)
+        deleted = erase()
     if as_json:
-        return say_model(found)
-    for name, value in [("server", server), *found]:
-        say(f"{name:<10}{value}")
-    return None
+        say_json(deleted=deleted)
+    else:
+        say(f"Erased {counted(deleted, 'message')}.")
 
 
-def every(name: str, read_page: Callable[..., Any]) -> Iterator[Any]:
-    """The items that all the pages hold under this name."""
+def _all_pages(name: str, read_page: Callable[..., Any]) -> Iterator[Any]:
+    """Reads every page, and yields the items of its field `name`."""
     after = None
     while True:
         page = read_page(limit=limits.PAGE, after=after)

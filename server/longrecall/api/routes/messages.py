@@ -9,7 +9,7 @@ from fastapi.responses import StreamingResponse
 
 from longrecall.api.access import guarded_router, needs, require_for_messages
 from longrecall.api.caller import caller_of
-from longrecall.api.parameters import After, Limit, MessageId, SessionId, UserId, example
+from longrecall.api.routes.parameters import After, Limit, MessageId, SessionId, UserId, example
 from longrecall.api.service import answer
 from longrecall.messages import StoredMessage
 from longrecall.requests import AddRequest, SessionChange

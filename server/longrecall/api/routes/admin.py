@@ -8,7 +8,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 
 from longrecall.api.access import guarded_router
 from longrecall.api.caller import Caller, caller_of
-from longrecall.api.parameters import example
+from longrecall.api.routes.parameters import example
 from longrecall.api.service import answer, service_of
 from longrecall.errors import Unavailable
 from longrecall.fields import Id

@@ -6,7 +6,7 @@ from contextlib import ExitStack, suppress
 import click
 
 from longrecall.cli import options
-from longrecall.cli.opening import chosen_url
+from longrecall.cli.source import chosen_url
 from longrecall.cli.terminal import local_zone
 from longrecall.errors import LongrecallError
 
@@ -21,7 +21,7 @@ def mcp(user: str, timezone: str | None, url: str | None, data: str | None) -> N
     It speaks over standard input and output. If no server runs on the data folder, it starts one,
     which other hosts share and which stops after the last of them.
     """
-    from longrecall.cli import sharing
+    from longrecall.cli import shared_server
     from longrecall.client import Client
     from longrecall.fields import Id, Zone, checked
     from longrecall.folder import DataFolder
@@ -32,7 +32,7 @@ def mcp(user: str, timezone: str | None, url: str | None, data: str | None) -> N
 
     def ensure_server() -> None:
         if not url:
-            sharing.ensure_server(folder)
+            shared_server.ensure_server(folder)
 
     def warm_up() -> None:
         # A failure is met again by the first tool call, which can report it.
@@ -42,7 +42,7 @@ def mcp(user: str, timezone: str | None, url: str | None, data: str | None) -> N
     with ExitStack() as held:
         if not url:
             folder.create()
-            held.enter_context(sharing.lease(folder))
+            held.enter_context(shared_server.lease(folder))
         threading.Thread(target=warm_up, daemon=True).start()
         from longrecall.mcp import Tools, create_server
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from longrecall.api.access import guarded_router, may, needs
 from longrecall.api.caller import caller_of
-from longrecall.api.parameters import UserId
+from longrecall.api.routes.parameters import UserId
 from longrecall.api.service import answer
 from longrecall.context.shown import Shown
 from longrecall.errors import NotFound
@@ -19,7 +19,7 @@ from longrecall.results import Recall
 router = APIRouter(include_in_schema=False)
 _calls = guarded_router("Page")
 
-_FILES = {path.name: path for path in (Path(__file__).parents[1] / "web").glob("*.*")}
+_FILES = {path.name: path for path in (Path(__file__).parents[2] / "web").glob("*.*")}
 _TYPES = {
     ".html": "text/html",
     ".js": "text/javascript",

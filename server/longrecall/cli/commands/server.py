@@ -34,8 +34,8 @@ def serve(while_needed: bool, **given: Any) -> None:
     """
     import shlex
 
-    from longrecall.api import serving
-    from longrecall.cli.sharing import wait_until_unneeded
+    from longrecall.api import server
+    from longrecall.cli.shared_server import wait_until_unneeded
     from longrecall.folder import DataFolder
     from longrecall.memory.stores import as_last_served
     from longrecall.settings import Settings
@@ -56,4 +56,4 @@ def serve(while_needed: bool, **given: Any) -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     for package in "longrecall", "longrecall_embeddings":
         logging.getLogger(package).setLevel(logging.INFO)
-    serving.serve(as_last_served(settings) if while_needed else settings, on_ready)
+    server.serve(as_last_served(settings) if while_needed else settings, on_ready)

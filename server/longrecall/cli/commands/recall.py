@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from longrecall.cli import options
-from longrecall.cli.opening import opened
+from longrecall.cli.source import opened
 from longrecall.cli.terminal import (
     counted,
     local_zone,

@@ -8,10 +8,10 @@ from urllib.parse import quote
 import httpx
 from fastapi import FastAPI, Request, Response
 
-from longrecall.api import relay
 from longrecall.api.access import guarded_router, needs, require, require_for_messages
 from longrecall.api.caller import caller_of
-from longrecall.api.parameters import SessionId, UserId, example
+from longrecall.api.routes import relay
+from longrecall.api.routes.parameters import SessionId, UserId, example
 from longrecall.api.service import answer
 from longrecall.memory.llm import reaching
 from longrecall.memory.replies import reply_in

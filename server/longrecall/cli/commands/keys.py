@@ -3,7 +3,7 @@
 import click
 
 from longrecall.cli import options
-from longrecall.cli.opening import opened
+from longrecall.cli.source import opened
 from longrecall.cli.terminal import note, say, say_json, say_model, say_table
 from longrecall.errors import SetupError
 

@@ -1,13 +1,30 @@
-"""`longrecall reindex`, `backup` and `compact`."""
+"""`longrecall status`, `reindex`, `backup`, `compact` and `move`."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import click
 
 from longrecall.cli import options
-from longrecall.cli.opening import require_memory
-from longrecall.cli.terminal import counted, progress, say
+from longrecall.cli.source import opened, require_memory
+from longrecall.cli.terminal import counted, progress, say, say_model
+
+
+@click.command()
+@options.as_json
+@options.source
+def status(as_json: bool, url: str | None, data: str | None) -> None:
+    """Show how much is stored, and what is left to embed."""
+    from longrecall.client import Client
+
+    with opened(url, data) as memory:
+        found = memory.status()
+        server = memory.url if isinstance(memory, Client) else "none is running"
+    if as_json:
+        return say_model(found)
+    for name, value in [("server", server), *found]:
+        say(f"{name:<10}{value}")
+    return None
 
 
 @click.command()
@@ -59,3 +76,25 @@ def compact(**given: Any) -> None:
     require_memory(settings := Settings.load(**given))
     maintenance.compact(settings)
     say("The log is compacted.")
+
+
+@click.command()
+@click.option(
+    "--to",
+    type=click.Choice(["postgresql", "sqlite"]),
+    required=True,
+    help="Where the memory is to be.",
+)
+@options.data
+@options.database
+def move(to: Literal["postgresql", "sqlite"], **given: Any) -> None:
+    """Move a memory from SQLite to PostgreSQL, or back.
+
+    Stop the servers first. The original is removed once the copy has been compared with it.
+    """
+    from longrecall.memory import moving
+    from longrecall.settings import Settings
+
+    count = moving.move(Settings.load(**given), to)
+    start = "with" if to == "postgresql" else "without"
+    say(f"Moved {counted(count, 'message')}. From now on, start {start} the database's URL.")

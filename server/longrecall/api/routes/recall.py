@@ -6,7 +6,7 @@ from fastapi import Request, Response
 
 from longrecall.api.access import guarded_router, may, needs
 from longrecall.api.caller import caller_of
-from longrecall.api.parameters import UserId, example
+from longrecall.api.routes.parameters import UserId, example
 from longrecall.api.service import answer
 from longrecall.requests import RecallRequest, SearchRequest
 from longrecall.results import Hits, Recall

@@ -9,7 +9,7 @@ from fastapi import Query, Request, Response
 
 from longrecall.api.access import guarded_router, needs, require_for_messages
 from longrecall.api.caller import Caller, caller_of
-from longrecall.api.parameters import UserId
+from longrecall.api.routes.parameters import UserId
 from longrecall.errors import InvalidInput, LongrecallError
 from longrecall.importers import Imported, Importer
 from longrecall.messages import Message

@@ -27,7 +27,7 @@ _MAX_STALL_SECONDS = 20
 _MIN_BYTES_A_SECOND = 4096
 
 
-class Gate:
+class RequestMiddleware:
     def __init__(self, app: ASGIApp, service: Service, metrics: Metrics) -> None:
         self._app = app
         self._service = service

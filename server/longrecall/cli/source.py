@@ -22,7 +22,7 @@ def chosen_url(url: str | None, data: str | None) -> str | None:
 def opened(
     url: str | None, data: str | None, *, create: bool = False
 ) -> Iterator["Client | Memory"]:
-    from longrecall.cli.sharing import lease
+    from longrecall.cli.shared_server import lease
     from longrecall.client import Client
     from longrecall.folder import DataFolder
     from longrecall.settings import Settings

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from longrecall.cli import options
-from longrecall.cli.opening import opened
+from longrecall.cli.source import opened
 from longrecall.cli.terminal import counted, note, plain, progress, say, say_model
 
 if TYPE_CHECKING:
