@@ -8,12 +8,13 @@ from typing import Annotated, Literal, TypeVar
 from zoneinfo import ZoneInfo
 
 from mcp.server import MCPServer
+from mcp.server._otel import OpenTelemetryMiddleware
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import BaseModel, Field
 
-from longrecall.client import Client
 from longrecall.errors import LongrecallError, Unavailable
+from longrecall.interface import MemoryVerbs
 
 T = TypeVar("T")
 
@@ -50,9 +51,9 @@ class Tools:
     """The user is fixed here, where no argument of a tool can reach."""
 
     def __init__(
-        self, client: Client, user: str, timezone: str, ensure_server: Callable[[], None]
+        self, memory: MemoryVerbs, user: str, timezone: str, ensure_server: Callable[[], None]
     ) -> None:
-        self._client, self._user, self._zone = client, user, ZoneInfo(timezone)
+        self._memory, self._user, self._zone = memory, user, ZoneInfo(timezone)
         self._ensure_server = ensure_server
         self._host = secrets.token_hex(3)
 
@@ -64,7 +65,7 @@ class Tools:
         """Store something for later conversations, in the words of whoever said it."""
         id, session = uuid.uuid4().hex, f"mcp-{datetime.now(self._zone):%F}-{self._host}"
         message = {"id": id, "role": speaker, "content": text}
-        self._call(lambda: self._client.add(self._user, session, [message]))
+        self._call(lambda: self._memory.add(self._user, session, [message]))
         return Remembered(id=id)
 
     def recall(
@@ -74,7 +75,7 @@ class Tools:
     ) -> Recalled:
         """Find what was said in earlier conversations."""
         found = self._call(
-            lambda: self._client.recall(
+            lambda: self._memory.recall(
                 self._user, query, budget=budget, recall_budget=budget, timezone=self._zone.key
             )
         )
@@ -94,7 +95,7 @@ class Tools:
         self, id: Annotated[str, Field(description="From recall or remember.")]
     ) -> Forgotten:
         """Erase one message for good. Only when the user asks for that."""
-        return Forgotten(deleted=self._call(lambda: self._client.forget_message(self._user, id)))
+        return Forgotten(deleted=self._call(lambda: self._memory.forget_message(self._user, id)))
 
     def _call(self, call: Callable[[], T]) -> T:
         try:
@@ -112,7 +113,7 @@ class Tools:
 def create_server(tools: Tools) -> MCPServer[None]:
     server = MCPServer[None]("longrecall", instructions=_INSTRUCTIONS, log_level="WARNING")
     # The SDK traces every request unless its middleware is taken out.
-    server.middleware[:] = [m for m in server.middleware if "Telemetry" not in type(m).__name__]
+    server.middleware[:] = [m for m in server.middleware if type(m) is not OpenTelemetryMiddleware]
     hints: list[tuple[Callable[..., BaseModel], bool, bool]] = [
         (tools.remember, False, False),
         (tools.recall, True, False),

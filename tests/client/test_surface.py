@@ -6,10 +6,9 @@ import pytest
 
 import longrecall
 from longrecall import AsyncClient, Client, Memory
-from longrecall.client.calls import Verb
-from longrecall.client.verbs import Verbs
+from longrecall.interface import MemoryVerbs
 
-HEAVY = {"numpy", "sqlalchemy", "fastapi", "rich", "torch", "onnxruntime", "tiktoken", "mcp"}
+HEAVY = {"numpy", "sqlalchemy", "fastapi", "torch", "onnxruntime", "tiktoken", "mcp"}
 
 
 def test_the_package_exports_these_names():
@@ -22,7 +21,7 @@ def test_the_package_exports_these_names():
     ("code", "unwanted"),
     [
         ("from longrecall import Client, AsyncClient, import_files; Client()", HEAVY),
-        ("import longrecall.cli", HEAVY | {"pydantic", "httpcore", "httpx"}),
+        ("import longrecall.cli", HEAVY | {"rich", "pydantic", "httpcore", "httpx"}),
     ],
 )
 def test_starting_loads_only_what_it_needs(code, unwanted):
@@ -30,14 +29,16 @@ def test_starting_loads_only_what_it_needs(code, unwanted):
     assert not unwanted & set(subprocess.check_output(command, text=True).split())
 
 
-@pytest.mark.parametrize("client", [Client, AsyncClient])
-def test_a_client_takes_the_arguments_that_memory_takes(client):
-    def parameters(method):
-        found = inspect.signature(method).parameters.values()
-        # Whether a recall may use the language model is a client's key's to say.
-        return [(each.name, each.kind, each.default) for each in found if each.name != "llm"]
+@pytest.mark.parametrize("kind", [Client, AsyncClient, Memory])
+def test_every_verb_has_the_signature_of_the_protocol(kind):
+    def signature(owner, name):
+        found = inspect.signature(getattr(owner, name))
+        # Only Memory takes `llm`. For a client, its key decides that.
+        parameters = [(p.name, p.kind, p.default) for p in found.parameters.values()]
+        result = str(found.return_annotation).replace("AsyncIterator", "Iterator")
+        return [each for each in parameters if each[0] != "llm"], result
 
-    verbs = [name for name, member in vars(Verbs).items() if isinstance(member, Verb)]
-    assert {"add", "search", "recall", "chat", "forget_user", "status"} < set(verbs)
-    for name in [*verbs, "export"]:
-        assert parameters(getattr(client, name)) == parameters(getattr(Memory, name))
+    verbs = {name for name in vars(MemoryVerbs) if not name.startswith("_")} - {"keys"}
+    assert {"add", "search", "recall", "chat", "export", "status"} < verbs
+    for name in verbs:
+        assert signature(kind, name) == signature(MemoryVerbs, name)

@@ -15,7 +15,7 @@ from tests.made_up import ids, said
 NOW = "2026-03-09T12:00:00Z"
 CHAT = [
     said("I'm allergic to peanuts.", "1", timestamp="2026-03-01T17:00+09:00", metadata={"a": 1}),
-    said("Noted.\n" * 30_000, "2", "system", timestamp="2026-03-02T00:00Z", further=[None]),
+    said("Noted.\u2028\n" * 30_000, "2", "system", timestamp="2026-03-02T00:00Z", further=[None]),
 ]
 
 
@@ -69,6 +69,7 @@ def test_a_client_chats(settings, monkeypatch):
 @example("..")
 @example("a?b#c;d")
 @example("%2F %")
+@example("a%b")
 @example("{user}")
 def test_an_id_reaches_the_server_as_it_is(client, memory, id):
     client.add(id, id, [said("Hello", id), said("Stays")])
@@ -77,7 +78,7 @@ def test_an_id_reaches_the_server_as_it_is(client, memory, id):
     assert client.forget_session(id, id) == 1
 
 
-def test_errors_keep_their_class_and_facts(client, server):
+def test_errors_keep_their_class_and_details(client, server):
     client.add("ana", "s", [said("word " * 50)])
     with pytest.raises(errors.OverBudget) as over:
         client.recall("ana", session="s", budget=10)

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -26,7 +26,7 @@ _POLL_SECONDS = 0.1
 def lease(folder: DataFolder) -> Iterator[None]:
     path = _leases(folder) / secrets.token_hex(8)
     lock = _lock(path)
-    with _turn(folder, "leasing"):
+    with _mutex(folder, "leasing"):
         lock.acquire()
     try:
         yield
@@ -40,14 +40,14 @@ def wait_until_unneeded(folder: DataFolder) -> None:
     idle = 0
     while idle < _IDLE_SECONDS:
         time.sleep(1)
-        with _turn(folder, "leasing"):
+        with _mutex(folder, "leasing"):
             held = [path for path in _leases(folder).glob("*") if _keep_if_held(path)]
         idle = 0 if held else idle + 1
 
 
 def ensure_server(folder: DataFolder) -> None:
     """Returns once a server runs on the folder. The caller must hold a lease."""
-    with _turn(folder, "starting"):
+    with _mutex(folder, "starting"):
         deadline = time.monotonic() + _BUSY_SECONDS
         while not folder.server_url():
             # Another server may be loading its model or stopping, or a command may be at work.
@@ -58,6 +58,10 @@ def ensure_server(folder: DataFolder) -> None:
 
 
 def _start_server(folder: DataFolder) -> None:
+    # Holding the folder removes a crashed server's address. While that is there, `server_url`
+    # tries the folder's lock, and could take it just when the new server needs it.
+    with suppress(SetupError), folder.held():
+        pass
     output = folder.path / "server.log"
     flags = ["--data", str(folder.path), "--host", "127.0.0.1", "--port", "0", "--while-needed"]
     with output.open("w") as sink:
@@ -70,7 +74,7 @@ def _start_server(folder: DataFolder) -> None:
             start_new_session=True,
             creationflags=0x208 if os.name == "nt" else 0,  # Detached, in a new process group.
         )
-    while "Ready at" not in (said := output.read_text(errors="replace")):
+    while not folder.server_url():
         if server.poll() is not None:
             said = output.read_text(errors="replace").strip().rpartition("\n")[2]
             raise SetupError(f"The server did not start. {said.removeprefix('Error: ')}")
@@ -95,7 +99,7 @@ def _leases(folder: DataFolder) -> Path:
     return folder.path / "leases"
 
 
-def _turn(folder: DataFolder, purpose: str) -> FileLock:
+def _mutex(folder: DataFolder, purpose: str) -> FileLock:
     return _lock(folder.path / f"{purpose}.lock")
 
 

@@ -1,6 +1,5 @@
 """Where a command finds its memory: behind a server if there is one, else in this process."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -8,22 +7,15 @@ from typing import TYPE_CHECKING
 from longrecall.errors import SetupError
 
 if TYPE_CHECKING:
-    from longrecall.client import Client
-    from longrecall.memory import Memory
+    from longrecall.interface import MemoryVerbs
     from longrecall.settings import Settings
 
 
-def chosen_url(url: str | None, data: str | None) -> str | None:
-    """A folder on the command line goes before a server in the environment."""
-    return url or (None if data else os.getenv("LONGRECALL_URL"))
-
-
 @contextmanager
-def opened(
-    url: str | None, data: str | None, *, create: bool = False
-) -> Iterator["Client | Memory"]:
+def opened(url: str | None, data: str | None, *, create: bool = False) -> Iterator["MemoryVerbs"]:
     from longrecall.cli.shared_server import lease
     from longrecall.client import Client
+    from longrecall.client.address import chosen_url
     from longrecall.folder import DataFolder
     from longrecall.settings import Settings
 

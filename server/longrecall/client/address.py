@@ -1,7 +1,9 @@
 """Which server a client calls, and with which key."""
 
 import ipaddress
+import os
 import re
+from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import SplitResult, quote, urlsplit
 
@@ -17,8 +19,13 @@ class Address(NamedTuple):
         return f"Address({self.url!r})"
 
 
+def chosen_url(url: str | None, data: str | Path | None) -> str | None:
+    """A URL that is given comes first, then a folder that is given, then LONGRECALL_URL."""
+    return url or (None if data else os.getenv("LONGRECALL_URL"))
+
+
 def locate(url: str | None, key: str | None, folder: DataFolder) -> Address:
-    """What is not given comes from the data folder, whose key never leaves this machine."""
+    """Takes a missing URL or key from the data folder, whose key is for local servers only."""
     if not (url := url or folder.server_url()):
         raise Unavailable(
             f"No server runs on {folder.path}. Start one with `longrecall serve`, "

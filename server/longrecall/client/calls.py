@@ -1,13 +1,13 @@
-"""A request as a plain value, so that one description serves both clients."""
+"""Encodes requests and decodes answers, without I/O, so that both clients can share it."""
 
-import functools
 import json
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Callable, Coroutine, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, overload
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, cast, overload
 from urllib.parse import quote, urlencode
 
-import httpcore
+import httpx
+from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from longrecall import errors, limits
 from longrecall.client.address import Address
@@ -19,7 +19,6 @@ T = TypeVar("T")
 Mode = TypeVar("Mode")
 
 _CONNECT_SECONDS = 10
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 60.0
 _PROBLEM_MEMBERS = ("type", "title", "status", "detail", "message", "code")
 
 
@@ -31,66 +30,51 @@ class Call(Generic[T]):
     body: bytes | None = None
     query: Mapping[str, object] = field(default_factory=dict)
     repeatable: bool = True
-    """Whether it may be sent again when it is not known to have failed."""
-    patient: bool = False
-    """Whether it waits on a model, and so has no time limit."""
+    """Whether it is safe to send again when the server may already have carried it out."""
+    waits_on_model: bool = False
+    """If so, the answer has no time limit."""
 
-    def to(self, address: Address, timeout: float | None) -> dict[str, Any]:
-        """The arguments of httpcore's `request`, which leaves the path as it is."""
+    def request(self, address: Address, timeout: float | None) -> httpx.Request:
         query = urlencode({name: v for name, v in self.query.items() if v is not None})
-        waits = {"read": None if self.patient else timeout, "write": timeout}
-        return {
-            "method": self.method,
-            "url": f"{address.url}{self.path}?{query}".removesuffix("?"),
-            "headers": {
-                b"Host": address.url.split("/")[2].encode(),
-                b"Authorization": f"Bearer {address.key}".encode(),
-                b"Content-Type": b"application/json",
-            },
-            "content": self.body,
-            "extensions": {"timeout": {"connect": _CONNECT_SECONDS} | waits},
-        }
-
-    def result(self, response: httpcore.Response) -> T:
-        if response.status >= 300:
-            raise error_of(response)
-        return self.parse(response.content)
+        url = f"{address.url}{self.path}?{query}".removesuffix("?")
+        key = f"Bearer {address.key}".encode()
+        headers = {b"Authorization": key, b"Content-Type": b"application/json"}
+        read = None if self.waits_on_model else timeout
+        waits = {"timeout": {"connect": _CONNECT_SECONDS, "read": read, "write": timeout}}
+        return httpx.Request(self.method, url, headers=headers, content=self.body, extensions=waits)
 
     def parse(self, answer: bytes) -> T:
         try:
             return self.read(answer)
         except ValueError:
-            raise _not_ours(200) from None
+            raise _foreign_answer(200) from None
 
-    def pause(self, attempt: int, error: Unavailable) -> float | None:
-        """How long to wait before it is sent again. None if it must not be."""
-        unsent = isinstance(error.__cause__, httpcore.ConnectError | httpcore.ConnectTimeout)
-        pause: float = error.facts.get("retry_after", _FIRST_PAUSE * 2**attempt)
-        return pause if (self.repeatable or unsent) and pause <= _LONGEST_PAUSE else None
+    def parse_lines(self, lines: bytes) -> Iterator[T]:
+        return map(self.parse, filter(None, lines.splitlines()))
 
 
 def path(template: str, **ids: str) -> str:
-    """Dots are escaped too, or a proxy would take the id ".." for a step up."""
+    """Dots are escaped too, or httpx and proxies would take the id ".." for a step up."""
     for name, id in ids.items():
         ids[name] = quote(checked(Id, id, name), safe="").replace(".", "%2E")
     return "/v1" + template.format_map(ids)
 
 
-def json_of(body: object) -> bytes:
+def json_of(body: dict[str, Any], unchecked: dict[str, Any] | None = None) -> bytes:
     try:
+        body = body | to_jsonable_python(unchecked or {})
         encoded = json.dumps(body, ensure_ascii=False, allow_nan=False).encode()
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, PydanticSerializationError) as error:
         raise InvalidInput(f"The request cannot be sent as JSON: {error}.") from None
     if len(encoded) > limits.BODY_BYTES:
         raise TooLarge(f"The body is over {limits.BODY_BYTES // 2**20} MiB. Send it in parts.")
     return encoded
 
 
-def error_of(response: httpcore.Response) -> LongrecallError:
-    error = _from_problem(response.content) or _not_ours(response.status)
-    for name, value in response.headers:
-        if name.lower() == b"retry-after" and value.isdigit():
-            error.facts["retry_after"] = int(value)
+def error_of(response: httpx.Response) -> LongrecallError:
+    error = _from_problem(response.content) or _foreign_answer(response.status_code)
+    if (seconds := response.headers.get("retry-after", "")).isdecimal():
+        error.facts["retry_after"] = int(seconds)
     return error
 
 
@@ -105,7 +89,7 @@ def _from_problem(answer: bytes) -> LongrecallError | None:
     return kind(detail, **{k: v for k, v in problem.items() if k not in _PROBLEM_MEMBERS})
 
 
-def _not_ours(status: int) -> LongrecallError:
+def _foreign_answer(status: int) -> LongrecallError:
     if status == 413:
         return TooLarge("A proxy before the server refused the body's size. Raise its limit.")
     kind = Unavailable if status in (429, 502, 503, 504) else errors.SetupError
@@ -113,27 +97,26 @@ def _not_ours(status: int) -> LongrecallError:
 
 
 class Blocking:
-    """The mode in which a verb returns its result."""
+    """Marks a client whose verbs return their results."""
 
 
 class Awaiting:
-    """The mode in which a verb is awaited."""
+    """Marks a client whose verbs are awaited."""
 
 
 class Caller(Generic[Mode]):
-    def _send(self, call: Call[Any]) -> Any:
-        raise NotImplementedError
+    _send: Callable[[Call[Any]], Any]
+    """Returns the call's result or, in an `Awaiting` client, a coroutine that does."""
+
+    def _call(self, method: str, path: str, read: Callable[[bytes], T], **more: Any) -> T:
+        return cast(T, self._send(Call(method, path, read, **more)))
 
 
 class Verb(Generic[P, T]):
-    """Makes a method that describes a call into one that sends it, in its client's mode."""
+    """Tells type checkers that the method returns a coroutine in an `Awaiting` client."""
 
-    def __init__(self, describe: Callable[Concatenate[Any, P], Call[T]]) -> None:
-        @functools.wraps(describe)
-        def send(caller: Caller[Any], /, *args: P.args, **kwargs: P.kwargs) -> Any:
-            return caller._send(describe(caller, *args, **kwargs))
-
-        self._method = send
+    def __init__(self, method: Callable[Concatenate[Any, P], T]) -> None:
+        self._method = method
 
     @overload
     def __get__(self, caller: Caller[Blocking], owner: type) -> Callable[P, T]: ...

@@ -2,28 +2,34 @@
 
 import asyncio
 import itertools
-import os
-from collections.abc import AsyncIterator, Iterator
-from contextlib import contextmanager
+import ssl
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from contextlib import aclosing, closing, contextmanager
 from pathlib import Path
 from time import sleep
-from typing import Any, Self
+from typing import Any, Generic, Self, TypeVar
 
-import httpcore
+import httpx
 
 from longrecall.client import verbs
-from longrecall.client.address import Address, locate
+from longrecall.client.address import Address, chosen_url, locate
 from longrecall.client.calls import Awaiting, Blocking, Call, Mode, T, error_of
-from longrecall.errors import Unavailable
+from longrecall.client.lines import LineBuffer
+from longrecall.errors import SetupError, Unavailable
 from longrecall.folder import DataFolder
 from longrecall.messages import StoredMessage
 from longrecall.settings import Settings
 
-_NETWORK_ERRORS = (httpcore.NetworkError, httpcore.TimeoutException, httpcore.ProtocolError)
+Transport = TypeVar("Transport")
+
+_LIMITS = httpx.Limits(max_connections=100, keepalive_expiry=30)
+_FIRST_PAUSE, _MAX_PAUSE = 0.25, 60.0
 
 
-class _Client(verbs.Verbs[Mode]):
-    _pool_class: Any
+class _Client(verbs.Verbs[Mode], Generic[Mode, Transport]):
+    """Calls a transport directly, since `httpx.Client` would log each URL, with the ids in it."""
+
+    _transport_class: Any
 
     def __init__(
         self,
@@ -33,15 +39,24 @@ class _Client(verbs.Verbs[Mode]):
         data: str | Path | None = None,
         timeout: float | None = 120,
         retries: int = 3,
+        proxy: str | httpx.Proxy | None = None,
+        verify: ssl.SSLContext | bool = True,
+        transport: Transport | None = None,
     ) -> None:
-        """By default LONGRECALL_URL and LONGRECALL_API_KEY, else those of the data folder."""
+        """The URL and key default to LONGRECALL_URL and LONGRECALL_API_KEY, then the folder's."""
+        if transport and (proxy or verify is not True):
+            raise SetupError("Give `proxy` and `verify` to the transport, not beside it.")
         settings = Settings.load_only(data=data, api_key=key)
-        self._url = url or (None if data else os.getenv("LONGRECALL_URL"))
+        self._url = chosen_url(url, data)
         self._key = settings.api_key.get_secret_value() if settings.api_key else None
         self._folder = DataFolder(settings.data)
         self._timeout, self._retries = timeout, retries
         self._address: Address | None = None
-        self._pool = self._pool_class(max_connections=100, keepalive_expiry=30)
+        self._transport: Transport = transport or self._transport_class(
+            verify=_tls_context(self._url) if verify is True else verify,
+            proxy=proxy,
+            limits=_LIMITS,
+        )
 
     @property
     def url(self) -> str:
@@ -52,50 +67,58 @@ class _Client(verbs.Verbs[Mode]):
         return address
 
     @contextmanager
-    def _request(self, call: Call[Any]) -> Iterator[dict[str, Any]]:
-        """The arguments of one try. After a failure the server is looked for anew."""
+    def _request(self, call: Call[Any]) -> Iterator[httpx.Request]:
+        """Translates httpx's errors. After one, the server is located anew: it may have moved."""
         address = self._located()
         try:
-            yield call.to(address, self._timeout)
-        except _NETWORK_ERRORS as error:
+            yield call.request(address, self._timeout)
+        except httpx.InvalidURL as error:
+            raise SetupError(f"Cannot call {address.url}: {error}. Check the URL.") from None
+        except httpx.RequestError as error:
             self._address = None
             cause = str(error).rstrip(".") or type(error).__name__
             raise Unavailable(f"No answer from {address.url}: {cause}. Is it running?") from error
 
     def _pause(self, call: Call[Any], attempt: int, error: Unavailable) -> float:
-        """How long to wait for the next try. Raises the error if there is to be none."""
-        if attempt >= self._retries or (pause := call.pause(attempt, error)) is None:
+        """Returns the seconds to wait before a retry, or raises the error if there is none."""
+        unsent = isinstance(error.__cause__, httpx.ConnectError | httpx.ConnectTimeout)
+        pause: float = error.facts.get("retry_after", _FIRST_PAUSE * 2**attempt)
+        if attempt >= self._retries or pause > _MAX_PAUSE or not (call.repeatable or unsent):
             raise error
         return pause
 
 
-class Client(_Client[Blocking]):
+class Client(_Client[Blocking, httpx.BaseTransport]):
     """A server's memory. Every method may be called from any thread."""
 
-    _pool_class = httpcore.ConnectionPool
+    _transport_class = httpx.HTTPTransport
 
     def _send(self, call: Call[T]) -> T:
         attempts = itertools.count()
         while True:
             try:
-                with self._request(call) as request:
-                    return call.result(self._pool.request(**request))
+                return call.parse(b"".join(self._stream(call)))
             except Unavailable as error:
                 sleep(self._pause(call, next(attempts), error))
 
-    def export(self, user: str) -> Iterator[StoredMessage]:
-        """All of a user's messages, session by session."""
-        call, lines = verbs.export(user), _Lines()
-        with self._request(call) as request, self._pool.stream(**request) as response:
-            if response.status >= 300:
+    def _stream(self, call: Call[Any]) -> Iterator[bytes]:
+        with (
+            self._request(call) as request,
+            closing(self._transport.handle_request(request)) as response,
+        ):
+            if not response.is_success:
                 response.read()
                 raise error_of(response)
-            for chunk in response.iter_stream():
-                yield from map(call.parse, lines.completed_by(chunk))
-        yield from map(call.parse, lines.completed_by(b"\n"))
+            yield from response.iter_bytes()
+
+    def export(self, user: str) -> Iterator[StoredMessage]:
+        """All of a user's messages, session by session."""
+        call, lines = verbs.export(user), LineBuffer()
+        for chunk in itertools.chain(self._stream(call), [b"\n"]):
+            yield from call.parse_lines(lines.feed(chunk))
 
     def close(self) -> None:
-        self._pool.close()
+        self._transport.close()
 
     def __enter__(self) -> Self:
         return self
@@ -104,36 +127,40 @@ class Client(_Client[Blocking]):
         self.close()
 
 
-class AsyncClient(_Client[Awaiting]):
+class AsyncClient(_Client[Awaiting, httpx.AsyncBaseTransport]):
     """A server's memory, for asyncio."""
 
-    _pool_class = httpcore.AsyncConnectionPool
+    _transport_class = httpx.AsyncHTTPTransport
 
     async def _send(self, call: Call[T]) -> T:
         attempts = itertools.count()
         while True:
             try:
-                with self._request(call) as request:
-                    return call.result(await self._pool.request(**request))
+                return call.parse(b"".join([chunk async for chunk in self._stream(call)]))
             except Unavailable as error:
                 await asyncio.sleep(self._pause(call, next(attempts), error))
 
-    async def export(self, user: str) -> AsyncIterator[StoredMessage]:
-        """All of a user's messages, session by session."""
-        call, lines = verbs.export(user), _Lines()
+    async def _stream(self, call: Call[Any]) -> AsyncGenerator[bytes]:
         with self._request(call) as request:
-            async with self._pool.stream(**request) as response:
-                if response.status >= 300:
+            async with aclosing(await self._transport.handle_async_request(request)) as response:
+                if not response.is_success:
                     await response.aread()
                     raise error_of(response)
-                async for chunk in response.aiter_stream():
-                    for line in lines.completed_by(chunk):
-                        yield call.parse(line)
-        for line in lines.completed_by(b"\n"):
-            yield call.parse(line)
+                async for chunk in response.aiter_bytes():
+                    yield chunk
+
+    async def export(self, user: str) -> AsyncIterator[StoredMessage]:
+        """All of a user's messages, session by session."""
+        call, lines = verbs.export(user), LineBuffer()
+        async with aclosing(self._stream(call)) as chunks:
+            async for chunk in chunks:
+                for message in call.parse_lines(lines.feed(chunk)):
+                    yield message
+        for message in call.parse_lines(lines.feed(b"\n")):
+            yield message
 
     async def close(self) -> None:
-        await self._pool.aclose()
+        await self._transport.aclose()
 
     async def __aenter__(self) -> Self:
         return self
@@ -142,14 +169,10 @@ class AsyncClient(_Client[Awaiting]):
         await self.close()
 
 
-class _Lines:
-    def __init__(self) -> None:
-        self._begun: list[bytes] = []
-
-    def completed_by(self, chunk: bytes) -> list[bytes]:
-        whole, newline, rest = chunk.rpartition(b"\n")
-        if not newline:
-            self._begun.append(chunk)
-            return []
-        lines, self._begun = b"".join([*self._begun, whole]).split(b"\n"), [rest]
-        return [line for line in lines if line]
+def _tls_context(url: str | None) -> ssl.SSLContext:
+    """Loading certificates is slow, so a client of an http:// URL gets a context without any."""
+    if not (url and url.strip().lower().startswith("https:")):
+        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context = httpx.create_ssl_context(trust_env=False)
+    context.load_default_certs()
+    return context

@@ -1,4 +1,4 @@
-"""Each request, described once. Arguments are checked here as `Memory` checks them."""
+"""The verbs of both clients. They check their arguments as `Memory` does."""
 
 import uuid
 from collections.abc import Callable, Sequence
@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import Any, Unpack
 
 from longrecall import requests, results
-from longrecall.client.calls import Call, Caller, Mode, Verb, json_of, path
+from longrecall.client.calls import Call, Caller, Mode, T, Verb, json_of, path
 from longrecall.fields import checked
 from longrecall.messages import Message, StoredMessage
 
@@ -16,26 +16,25 @@ _SESSION = "/users/{user}/sessions/{session}"
 
 class Keyring(Caller[Mode]):
     def __init__(self, client: Caller[Mode]) -> None:
-        self._client = client
-
-    def _send(self, call: Call[Any]) -> Any:
-        return self._client._send(call)
+        self._send = client._send
 
     @Verb
     def create(
         self, user: str, *, read_only: bool = False, llm: bool = False, system: bool = False
-    ) -> Call[results.NewKey]:
+    ) -> results.NewKey:
         """A key that is good for one user only."""
         body = _body(requests.KeyRequest, user=user, read_only=read_only, llm=llm, system=system)
-        return Call("POST", "/v1/keys", results.NewKey.model_validate_json, body, repeatable=False)
+        return self._call(
+            "POST", "/v1/keys", results.NewKey.model_validate_json, body=body, repeatable=False
+        )
 
     @Verb
-    def revoke(self, id: str) -> Call[None]:
-        return Call("DELETE", path("/keys/{key}", key=id), lambda _: None, repeatable=False)
+    def revoke(self, id: str) -> None:
+        return self._call("DELETE", path("/keys/{key}", key=id), lambda _: None, repeatable=False)
 
     @Verb
-    def list(self, user: str | None = None) -> Call[list[results.Key]]:
-        return Call("GET", "/v1/keys", _keys, query={"user": user})
+    def list(self, user: str | None = None) -> list[results.Key]:
+        return self._call("GET", "/v1/keys", _keys, query={"user": user})
 
 
 class Verbs(Caller[Mode]):
@@ -54,10 +53,10 @@ class Verbs(Caller[Mode]):
         restore: bool = False,
         epoch: str | None = None,
         wait: bool = False,
-    ) -> Call[results.Added]:
+    ) -> results.Added:
         """Stores all the messages or none. `wait` also waits for their embeddings.
 
-        A message that was deleted stays so, unless `restore` is set.
+        A message that was deleted stays deleted, unless `restore` is set.
         """
         fields = {"messages": messages, "replaces": replaces, "restore": restore, "epoch": epoch}
         request = checked(requests.AddRequest, fields)
@@ -65,24 +64,26 @@ class Verbs(Caller[Mode]):
         body = json_of({"messages": list(map(_with_id, request.messages))} | options)
         target = path(f"{_SESSION}/messages", user=user, session=session)
         read = results.Added.model_validate_json
-        return Call("POST", target, read, body, {"wait": wait or None}, patient=wait)
+        return self._call(
+            "POST", target, read, body=body, query={"wait": wait or None}, waits_on_model=wait
+        )
 
     @Verb
     def search(
         self, user: str, query: str, **options: Unpack[requests.SearchOptions]
-    ) -> Call[list[results.Hit]]:
+    ) -> list[results.Hit]:
         """The best `top_k` messages, best first."""
         body = _body(requests.SearchRequest, query=query, **options)
-        return Call("POST", path(f"{_USER}/search", user=user), _hits, body)
+        return self._call("POST", path(f"{_USER}/search", user=user), _hits, body=body)
 
     @Verb
     def recall(
         self, user: str, query: str | None = None, **options: Unpack[requests.RecallOptions]
-    ) -> Call[results.Recall]:
+    ) -> results.Recall:
         """A prompt that is ready to send, within the budget."""
         body = _body(requests.RecallRequest, query=query, **options)
         target = path(f"{_USER}/recall", user=user)
-        return Call("POST", target, results.Recall.model_validate_json, body)
+        return self._call("POST", target, results.Recall.model_validate_json, body=body)
 
     @Verb
     def chat(
@@ -94,67 +95,70 @@ class Verbs(Caller[Mode]):
         model: str | None = None,
         query: str | None = None,
         **options: Unpack[requests.PromptOptions],
-    ) -> Call[results.Reply]:
+    ) -> results.Reply:
         """Stores the message, recalls, asks the language model, and stores its reply."""
         body = _body(requests.ChatRequest, message=message, model=model, query=query, **options)
         target = path(f"{_SESSION}/chat", user=user, session=session)
         read = results.Reply.model_validate_json
-        return Call("POST", target, read, body, repeatable=False, patient=True)
+        return self._call("POST", target, read, body=body, repeatable=False, waits_on_model=True)
 
     @Verb
-    def users(self, *, limit: int = 100, after: str | None = None) -> Call[results.UserPage]:
-        return _page("/v1/users", results.UserPage.model_validate_json, limit, after)
+    def users(self, *, limit: int = 100, after: str | None = None) -> results.UserPage:
+        return self._page("/v1/users", results.UserPage.model_validate_json, limit, after)
 
     @Verb
     def sessions(
         self, user: str, *, limit: int = 100, after: str | None = None
-    ) -> Call[results.SessionPage]:
+    ) -> results.SessionPage:
         target = path(f"{_USER}/sessions", user=user)
-        return _page(target, results.SessionPage.model_validate_json, limit, after)
+        return self._page(target, results.SessionPage.model_validate_json, limit, after)
 
     @Verb
     def messages(
         self, user: str, session: str, *, limit: int = 100, after: str | None = None
-    ) -> Call[results.MessagePage]:
+    ) -> results.MessagePage:
         target = path(f"{_SESSION}/messages", user=user, session=session)
-        return _page(target, results.MessagePage.model_validate_json, limit, after)
+        return self._page(target, results.MessagePage.model_validate_json, limit, after)
 
     @Verb
-    def forget_user(self, user: str) -> Call[int]:
+    def forget_user(self, user: str) -> int:
         """Erases a user, with their keys, and returns how many messages they had."""
-        return Call("DELETE", path(_USER, user=user), _deleted)
+        return self._call("DELETE", path(_USER, user=user), _deleted)
 
     @Verb
-    def forget_session(self, user: str, session: str) -> Call[int]:
-        return Call("DELETE", path(_SESSION, user=user, session=session), _deleted)
+    def forget_session(self, user: str, session: str) -> int:
+        return self._call("DELETE", path(_SESSION, user=user, session=session), _deleted)
 
     @Verb
-    def forget_message(self, user: str, id: str) -> Call[int]:
-        return Call("DELETE", path(_USER + "/messages/{id}", user=user, id=id), _deleted)
+    def forget_message(self, user: str, id: str) -> int:
+        return self._call("DELETE", path(_USER + "/messages/{id}", user=user, id=id), _deleted)
 
     @Verb
     def set_ttl(
         self, user: str, session: str, ttl: timedelta | str | float | None
-    ) -> Call[results.Session]:
+    ) -> results.Session:
         """Erases the session once it has gone unused for `ttl`. With None it is kept for good."""
         target = path(_SESSION, user=user, session=session)
         body = _body(requests.SessionChange, ttl=ttl)
-        return Call("PATCH", target, results.Session.model_validate_json, body)
+        return self._call("PATCH", target, results.Session.model_validate_json, body=body)
 
     @Verb
-    def progress(self, user: str) -> Call[results.Progress]:
+    def progress(self, user: str) -> results.Progress:
         """How many of the user's messages are not embedded."""
-        return Call(
+        return self._call(
             "GET", path(f"{_USER}/progress", user=user), results.Progress.model_validate_json
         )
 
     @Verb
-    def status(self) -> Call[results.Status]:
-        return Call("GET", "/v1/status", results.Status.model_validate_json)
+    def status(self) -> results.Status:
+        return self._call("GET", "/v1/status", results.Status.model_validate_json)
+
+    def _page(self, target: str, read: Callable[[bytes], T], limit: int, after: str | None) -> T:
+        return self._call("GET", target, read, query={"limit": limit, "after": after})
 
 
 def export(user: str) -> Call[StoredMessage]:
-    """Its `read` takes one line of the answer."""
+    """The call's `read` parses one line of the answer."""
     return Call("GET", path(f"{_USER}/export", user=user), StoredMessage.model_validate_json)
 
 
@@ -165,11 +169,9 @@ def _with_id(message: Message) -> dict[str, Any]:
 
 
 def _body(kind: type[requests.Request], /, **fields: object) -> bytes:
-    return json_of(checked(kind, fields).model_dump(mode="json", exclude_unset=True))
-
-
-def _page(target: str, read: Callable[[bytes], Any], limit: int, after: str | None) -> Call[Any]:
-    return Call("GET", target, read, query={"limit": limit, "after": after})
+    """Fields that are unknown here are sent unchecked, since a newer server may know them."""
+    unknown = {name: fields.pop(name) for name in list(fields) if name not in kind.model_fields}
+    return json_of(checked(kind, fields).model_dump(mode="json", exclude_unset=True), unknown)
 
 
 def _hits(answer: bytes) -> list[results.Hit]:

@@ -15,6 +15,7 @@ from longrecall.importers.formats import conversations
 from longrecall.importers.ids import Named, Namer
 from longrecall.importers.records import records
 from longrecall.importers.report import Imported
+from longrecall.interface import MemoryVerbs
 from longrecall.messages import INSTRUCTING_ROLES, Message, id_within
 from longrecall.results import Added
 
@@ -35,16 +36,8 @@ _NO_CHATS = (
 )
 
 
-class Destination(Protocol):
-    """A Memory or a Client."""
-
-    def add(
-        self, user: str, session: str, messages: Sequence[Message], *, restore: bool, epoch: str
-    ) -> Added: ...
-
-
 def import_files(
-    memory: Destination, user: str, *paths: str | Path, restore: bool = False
+    memory: MemoryVerbs, user: str, *paths: str | Path, restore: bool = False
 ) -> Imported:
     """Imports files, zips and folders. What could not be read or stored is in the report.
 

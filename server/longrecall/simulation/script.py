@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from longrecall.errors import InvalidInput
-from longrecall.importers import import_files
+from longrecall.importers import Importer
 from longrecall.messages import Message
 from longrecall.results import Added
 
@@ -65,8 +65,9 @@ def made_up(length: int) -> Script:
 def read(path: Path, length: int) -> Script:
     """The start of any file that can be imported, its conversations joined into one."""
     start = _Start(length)
-    report = import_files(start, "reader", path)
-    if faults := report.unreadable + report.refusals:
+    importer = Importer(start.add)
+    importer.read_path(path)
+    if faults := importer.report.unreadable + importer.report.refusals:
         raise InvalidInput(faults[0])
     if not any(message.role == "user" for message in start.messages):
         raise InvalidInput(f"{path} holds no user message to play. Name a chat, or no file.")
@@ -78,7 +79,7 @@ class _Start:
         self._length = length
         self.messages: list[Message] = []
 
-    def add(self, user: str, session: str, messages: Sequence[Message], **_: object) -> Added:
+    def add(self, session: str, messages: Sequence[Message], **_: object) -> Added:
         current = [message for message in messages if message.current]
         self.messages += current[: self._length - len(self.messages)]
         return Added(ids=[str(message.id) for message in messages], duplicates=0)

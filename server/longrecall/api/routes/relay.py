@@ -8,6 +8,7 @@ from fastapi import Response
 from fastapi.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
+from longrecall.client.lines import LineBuffer
 from longrecall.errors import LongrecallError, UpstreamError
 from longrecall.memory.llm import Llm, reaching
 from longrecall.memory.replies import StreamedReply
@@ -77,16 +78,13 @@ class Relay(StreamingResponse):
 
     async def _whole_lines(self) -> AsyncIterator[bytes]:
         """So that an error can follow whatever was passed on last."""
-        waiting = bytearray()
+        buffer = LineBuffer()
         with reaching():
             async for chunk in self._answer.aiter_bytes():
-                lines, end, rest = chunk.rpartition(b"\n")
-                if end:
-                    yield bytes(waiting + lines + end)
-                    waiting.clear()
-                waiting += rest
-        if waiting.endswith(b"[DONE]"):
-            yield bytes(waiting)
+                if lines := buffer.feed(chunk):
+                    yield lines
+        if buffer.rest.endswith(b"[DONE]"):
+            yield bytes(buffer.rest)
 
     async def _keep_once(self) -> None:
         if not self._kept and (reply := self._reply.message()):

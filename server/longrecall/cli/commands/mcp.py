@@ -6,7 +6,6 @@ from contextlib import ExitStack, suppress
 import click
 
 from longrecall.cli import options
-from longrecall.cli.source import chosen_url
 from longrecall.cli.terminal import local_zone
 from longrecall.errors import LongrecallError
 
@@ -23,6 +22,7 @@ def mcp(user: str, timezone: str | None, url: str | None, data: str | None) -> N
     """
     from longrecall.cli import shared_server
     from longrecall.client import Client
+    from longrecall.client.address import chosen_url
     from longrecall.fields import Id, Zone, checked
     from longrecall.folder import DataFolder
     from longrecall.settings import Settings

@@ -13,9 +13,8 @@ from longrecall.cli.source import opened
 from longrecall.cli.terminal import counted, note, plain, progress, say, say_model
 
 if TYPE_CHECKING:
-    from longrecall.client import Client
     from longrecall.importers import Imported, Importer
-    from longrecall.memory import Memory
+    from longrecall.interface import MemoryVerbs
 
 _FILE = click.Path(exists=True, allow_dash=True, path_type=Path)
 
@@ -93,7 +92,7 @@ def export(user: str, url: str | None, data: str | None) -> None:
         note("No messages. `longrecall users` lists who has some.")
 
 
-def _so_far(importer: "Importer", memory: "Client | Memory", user: str, began: float) -> str:
+def _so_far(importer: "Importer", memory: "MemoryVerbs", user: str, began: float) -> str:
     done = importer.report.added + importer.report.duplicates
     share = "" if (read := importer.share_read) is None else f"{read:.0%} of the file, "
     rate = done / (time.monotonic() - began)

@@ -1,0 +1,65 @@
+"""The verbs that `Client` and `Memory` share, for code that works with either."""
+
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+from typing import Any, Protocol, Unpack
+
+from longrecall import results
+from longrecall.messages import Message, StoredMessage
+from longrecall.requests import PromptOptions, RecallOptions, SearchOptions
+
+
+class KeyVerbs(Protocol):
+    def create(
+        self, user: str, *, read_only: bool = False, llm: bool = False, system: bool = False
+    ) -> results.NewKey: ...
+    def revoke(self, id: str) -> None: ...
+    def list(self, user: str | None = None) -> list[results.Key]: ...
+
+
+class MemoryVerbs(Protocol):
+    @property
+    def keys(self) -> KeyVerbs: ...
+    def add(
+        self,
+        user: str,
+        session: str,
+        messages: Sequence[Message | dict[str, Any]],
+        *,
+        replaces: str | None = None,
+        restore: bool = False,
+        epoch: str | None = None,
+        wait: bool = False,
+    ) -> results.Added: ...
+    def search(
+        self, user: str, query: str, **options: Unpack[SearchOptions]
+    ) -> list[results.Hit]: ...
+    def recall(
+        self, user: str, query: str | None = None, **options: Unpack[RecallOptions]
+    ) -> results.Recall: ...
+    def chat(
+        self,
+        user: str,
+        session: str,
+        message: str,
+        *,
+        model: str | None = None,
+        query: str | None = None,
+        **options: Unpack[PromptOptions],
+    ) -> results.Reply: ...
+    def users(self, *, limit: int = 100, after: str | None = None) -> results.UserPage: ...
+    def sessions(
+        self, user: str, *, limit: int = 100, after: str | None = None
+    ) -> results.SessionPage: ...
+    def messages(
+        self, user: str, session: str, *, limit: int = 100, after: str | None = None
+    ) -> results.MessagePage: ...
+    def export(self, user: str) -> Iterator[StoredMessage]: ...
+    def forget_user(self, user: str) -> int: ...
+    def forget_session(self, user: str, session: str) -> int: ...
+    def forget_message(self, user: str, id: str) -> int: ...
+    def set_ttl(
+        self, user: str, session: str, ttl: timedelta | str | float | None
+    ) -> results.Session: ...
+    def progress(self, user: str) -> results.Progress: ...
+    def status(self) -> results.Status: ...
