@@ -19,7 +19,7 @@ class Unauthorized(LongrecallError):
 
 
 class Forbidden(LongrecallError):
-    """The key is good, but not for this."""
+    """The key is valid, but does not permit this call."""
 
     status = 403
 

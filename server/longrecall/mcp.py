@@ -48,7 +48,7 @@ class Forgotten(BaseModel):
 
 
 class Tools:
-    """The user is fixed here, where no argument of a tool can reach."""
+    """The user is fixed at construction, so that no tool argument can choose another."""
 
     def __init__(
         self, memory: MemoryVerbs, user: str, timezone: str, ensure_server: Callable[[], None]

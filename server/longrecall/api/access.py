@@ -97,7 +97,7 @@ async def _identify(service: Service, secret: str) -> Key | None:
     await service.started()
     if hmac.compare_digest(secret.encode("latin-1"), service.admin_key.encode()):
         return None
-    # Until its user is known, a key has a share of its own.
+    # The user is not known yet, so the thread pool's share is counted by key.
     if key := await service.pools.keys.run(secret, partial(service.memory.keys.find, secret)):
         return key
     raise Unauthorized("This key is unknown or revoked. `longrecall key` prints the admin key.")

@@ -19,7 +19,7 @@ _PROBLEM = {
 
 class _App(FastAPI):
     def openapi(self) -> dict[str, Any]:
-        """Keys are checked ahead of FastAPI's dependencies, so it has to be told of them."""
+        """Adds the security scheme, which FastAPI cannot infer: no dependency checks the key."""
         document = super().openapi()
         document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
         for path, operations in document["paths"].items():

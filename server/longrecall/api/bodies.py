@@ -50,7 +50,7 @@ async def read_body(request: Request, kind: type[BaseModel]) -> BaseModel:
 async def _read_large(
     request: Request, kind: type[BaseModel], body: bytearray, rest: AsyncIterator[bytes]
 ) -> BaseModel:
-    """What it takes of the quotas is held until the answer is sent, as the model lives as long."""
+    """Holds its quotas until the answer is sent, since the parsed body is in memory until then."""
     caller = caller_of(request)
     service, user = caller.service, caller.user
     held: ExitStack = request.state.held
@@ -71,11 +71,11 @@ async def _read_large(
         raise InvalidInput(f"The body {TOO_MANY_VALUES}.")
     await service.body_values.take(user, values)
     held.callback(service.body_values.give, user, values)
-    return await caller.run(service.pools.bodies, _parse_and_rest, kind, body)
+    return await caller.run(service.pools.bodies, _parse_and_pause, kind, body)
 
 
-def _parse_and_rest(kind: type[BaseModel], body: bytearray) -> BaseModel:
-    """The parser holds the GIL throughout, so others get as long before this user's next body."""
+def _parse_and_pause(kind: type[BaseModel], body: bytearray) -> BaseModel:
+    """Sleeps as long as a slow parse held the GIL, so that other users get their share of it."""
     began = time.thread_time()
     try:
         return _parse(kind, body)

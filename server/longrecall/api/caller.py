@@ -1,4 +1,4 @@
-"""Whom a request is for. Its calls run in that user's share of the threads, while its key holds."""
+"""Runs a request's blocking calls in its user's share of a thread pool, rechecking its key."""
 
 import time
 from collections.abc import Callable
@@ -19,7 +19,7 @@ _FRESH_SECONDS = 0.002
 
 class Caller:
     def __init__(self, service: Service, user: str, secret: str | None = None) -> None:
-        """`secret` is that of a key which can be revoked."""
+        """`secret` is None for the admin key, which cannot be revoked."""
         self.service, self.user, self._secret = service, user, secret
         self._fresh_until = time.monotonic() + _FRESH_SECONDS
 
@@ -28,7 +28,7 @@ class Caller:
         return self.service.memory
 
     def check_key(self) -> None:
-        """Reads the log, so it belongs in a thread."""
+        """Raises if the key was revoked. It reads the log, so call it in a thread."""
         if self._secret and not self.memory.keys.find(self._secret):
             raise Unauthorized("This key was revoked during the call. Ask for a new one.")
 
@@ -36,7 +36,7 @@ class Caller:
         self, pool: ThreadPool, call: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
         def call_with_key() -> T:
-            # A key may be revoked during any wait. A first call that had none saves the look-up.
+            # A key may be revoked during any wait, so only an immediate first call skips this.
             if time.monotonic() > self._fresh_until:
                 self.check_key()
             self._fresh_until = 0

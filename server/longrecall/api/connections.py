@@ -1,4 +1,4 @@
-"""Keeps connections that show no key from using up the descriptors or the memory."""
+"""Keeps unauthenticated connections from using up file descriptors or memory."""
 
 import asyncio
 import sys
@@ -17,7 +17,7 @@ _MAX_PIPELINED = 16
 
 
 def raise_descriptor_limit() -> int:
-    """As far as the system allows and the server can use. Returns that many."""
+    """Raises the limit on open files as far as is allowed and useful, and returns it."""
     if sys.platform == "win32":
         return _MAX_DESCRIPTORS
     import resource
@@ -30,22 +30,22 @@ def raise_descriptor_limit() -> int:
 
 
 def protocol_for(max_connections: int) -> type[asyncio.Protocol]:
-    """The class of one server's connections."""
+    """Makes a subclass of Connection, so that each server tracks its own connections."""
     members = {"max_connections": max_connections, "keyless": {}, "idle": {}}
     return type("Connection", (Connection,), members)
 
 
 class Connection(HttpToolsProtocol):
-    """Has a deadline, and gives way to new connections, unless it is in a call with a good key.
+    """Can time out or be dropped for a new connection, except during an authenticated call.
 
     uvicorn times only the silence after an answer, and any byte stops that clock.
     """
 
     max_connections: int
     keyless: dict["Connection", None]
-    """Those that never showed a good key, the oldest first."""
+    """The connections that have never sent a valid key, oldest first."""
     idle: dict["Connection", None]
-    """The others that are between two calls."""
+    """The authenticated connections that are between two calls."""
 
     _has_key = False
     _head_bytes = 0
@@ -59,7 +59,7 @@ class Connection(HttpToolsProtocol):
         super().connection_made(transport)
         self._set_deadline(_KEYLESS_SECONDS)
         if len(self.connections) > self.max_connections:
-            # This one is the last of the keyless, and goes only if no other can.
+            # The new connection is last in `keyless`, and is dropped only if no other can be.
             oldest = next(iter(self.keyless))
             (next(iter(self.idle), self) if oldest is self else oldest)._drop()
 

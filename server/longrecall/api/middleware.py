@@ -1,4 +1,4 @@
-"""What every request passes: an id, the checks on its path and size, a log line and the metrics."""
+"""Gives every request an id, checks its path and size, and records it in the log and metrics."""
 
 import asyncio
 import logging
@@ -53,7 +53,7 @@ class RequestMiddleware:
             _check_size(int(headers.get(b"content-length", 0)), limit)
             # Every body is JSON, whatever curl calls it. No cookie is accepted, so that is safe.
             scope["headers"] = list((headers | {b"content-type": b"application/json"}).items())
-            # What a route takes of a quota is given back here, after the last byte of its answer.
+            # Quotas that a route takes are released here, after the last byte of its answer.
             with ExitStack() as scope["state"]["held"]:
                 await self._app(scope, _Body(receive, limit, self._service).receive, send_with_id)
         except asyncio.CancelledError:
@@ -84,7 +84,7 @@ class RequestMiddleware:
 
 
 def _check_path(raw: bytes) -> None:
-    """The router sees the path decoded, where these would name another user or another call."""
+    """Refuses a path that would name another user or route once the router has decoded it."""
     if b"%2f" in raw.lower():
         raise InvalidInput("An id cannot hold '/'.")
     try:
@@ -101,23 +101,23 @@ def _check_size(size: int, limit: int) -> None:
 
 
 class _Body:
-    """Ends a body that passes its limit, stalls or dribbles, since it holds a part of a quota."""
+    """Aborts a body that is too large or too slow, since it holds part of a quota meanwhile."""
 
     def __init__(self, receive: Receive, limit: int, service: Service) -> None:
         self._receive, self._limit, self._service = receive, limit, service
         self._size, self._whole = 0, False
-        self._patience: float = _MAX_STALL_SECONDS
+        self._seconds_left: float = _MAX_STALL_SECONDS
 
     async def receive(self) -> Message:
         if self._whole:
             return await self._receive()
         began = time.monotonic()
-        message = await self._next(began + self._patience)
+        message = await self._next(began + self._seconds_left)
         size, self._whole = len(message.get("body", b"")), not message.get("more_body")
         self._size += size
         _check_size(self._size, self._limit)
         earned = size / _MIN_BYTES_A_SECOND - (time.monotonic() - began)
-        self._patience = min(self._patience + earned, _MAX_STALL_SECONDS)
+        self._seconds_left = min(self._seconds_left + earned, _MAX_STALL_SECONDS)
         return message
 
     async def _next(self, deadline: float) -> Message:

@@ -15,7 +15,7 @@ _SLOW_SECONDS = 0.05
 
 
 class ThreadPool:
-    """Runs `width` quick calls at once, since more would only fight over the GIL.
+    """Runs at most `width` quick calls at once, since more would only contend for the GIL.
 
     A call that turns out slow keeps its thread, but no longer counts towards the width.
     """
@@ -38,7 +38,7 @@ class ThreadPool:
 
 
 class Pools:
-    """One for each kind of call, so that a user's imports do not hold up their own recalls."""
+    """Has a thread pool for each kind of call, so that imports do not hold up recalls."""
 
     def __init__(self, *, remote_stores: bool) -> None:
         cores = min(max(usable_cores(), 2), 4)

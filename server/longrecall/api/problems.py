@@ -61,11 +61,11 @@ def answer_errors_as_problems(app: FastAPI) -> None:
 
 
 def _problem(
-    status: int, detail: str, code: str, headers: Mapping[str, str] | None, **facts: Any
+    status: int, detail: str, code: str, headers: Mapping[str, str] | None, **members: Any
 ) -> JSONResponse:
     problem = Problem(
         title=HTTPStatus(status).phrase, status=status, detail=detail, message=detail, code=code
     )
     return JSONResponse(
-        {"type": "about:blank", **dict(problem), **facts}, status, headers, MEDIA_TYPE
+        {"type": "about:blank", **dict(problem), **members}, status, headers, MEDIA_TYPE
     )

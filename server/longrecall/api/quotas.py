@@ -1,4 +1,4 @@
-"""Divides something scarce among users. Callers wait for it on the event loop."""
+"""Shares a limited resource, such as threads, fairly among users."""
 
 import asyncio
 from collections import Counter

@@ -38,7 +38,7 @@ def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
             return
         if service.admin_key:
             folder.announce(url := url_of(listener))
-            # What is loaded by now lives for good, and would make every full collection slow.
+            # What is loaded by now is never freed, and would slow every full garbage collection.
             gc.freeze()
             # One recall makes a few thousand objects, and none of them needs the collector.
             gc.set_threshold(20_000)

@@ -32,7 +32,7 @@ class Service:
         self.body_bytes = Quota(8 * limits.BODY_BYTES, limits.BODY_BYTES)
         self.body_values = Quota(4 * limits.VALUES, limits.VALUES)
         self.uploads = Quota(64, 2)
-        """Files to import that are on the disk."""
+        """Limits how many uploaded files are on the disk at once."""
 
     @property
     def is_open(self) -> bool:
@@ -53,7 +53,7 @@ class Service:
         return self._admin_key
 
     async def started(self) -> None:
-        """A call that comes while the model loads waits for it."""
+        """Waits until the memory is open, for calls that arrive while the model loads."""
         for _ in range(_START_SECONDS * 20):
             if self._opening.done():
                 return
@@ -65,7 +65,7 @@ class Service:
 
     @contextmanager
     def admitted(self, user: str) -> Iterator[None]:
-        """A call that waits holds a connection, and those are not one user's to use up."""
+        """Limits a user's concurrent calls, so that one user cannot hold every connection."""
         if self._in_flight[user] >= limits.CALLS_IN_FLIGHT:
             raise Overloaded(
                 f"{limits.CALLS_IN_FLIGHT} of this user's calls are under way. Send fewer at once."
@@ -85,5 +85,5 @@ def service_of(request: Request) -> Service:
 
 
 def answer(result: BaseModel, status: int = 200) -> Response:
-    """Messages come back with the fields that they were sent with, and no others."""
+    """Makes a JSON response without unset fields, so that messages come back as they were sent."""
     return Response(result.model_dump_json(exclude_unset=True), status, None, "application/json")

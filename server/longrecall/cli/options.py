@@ -13,7 +13,7 @@ _PICTURES = (".png", ".svg", ".pdf")
 
 
 def setting(name: str, metavar: str, help: str, **more: Any) -> Callable[[F], F]:
-    """A field of Settings, which reads the variable itself."""
+    """Makes an option for a field of Settings, which reads the environment variable itself."""
     variable = f"LONGRECALL_{name.upper().replace('-', '_')}"
     return click.option(f"--{name}", metavar=metavar, help=f"{help} [{variable}]", **more)
 
@@ -28,7 +28,7 @@ def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
 
 
 def plot(what: str) -> Callable[[F], F]:
-    """It is checked before the work, which may take minutes."""
+    """Makes the --plot option. It is checked up front, since the work may take minutes."""
 
     def check(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
         if path and not importlib.util.find_spec("matplotlib"):

@@ -36,7 +36,7 @@ def lease(folder: DataFolder) -> Iterator[None]:
 
 
 def wait_until_unneeded(folder: DataFolder) -> None:
-    """A host that restarts its tools within a few seconds keeps the server."""
+    """Returns once no lease has been held for a few seconds, which lets an MCP host restart."""
     idle = 0
     while idle < _IDLE_SECONDS:
         time.sleep(1)
@@ -65,7 +65,7 @@ def _start_server(folder: DataFolder) -> None:
     output = folder.path / "server.log"
     flags = ["--data", str(folder.path), "--host", "127.0.0.1", "--port", "0", "--while-needed"]
     with output.open("w") as sink:
-        # In a session of its own, it is not ended together with the host that happened to be first.
+        # Its own session keeps the server alive when the MCP host that started it exits.
         server = subprocess.Popen(
             [sys.executable, "-P", "-m", "longrecall", "serve", *flags],
             stdin=subprocess.DEVNULL,

@@ -1,4 +1,4 @@
-"""Where a command finds its memory: behind a server if there is one, else in this process."""
+"""Opens a command's memory: through a server if there is one, else in this process."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -23,7 +23,7 @@ Show = Callable[[Callable[[], str]], None]
 
 
 def plain(text: str) -> str:
-    """Control characters become escapes, as JSON spells them, so JSON text stays the same JSON."""
+    """Replaces control characters with JSON's escapes, so that JSON text keeps its meaning."""
     return _CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text.replace("\r\n", "\n"))
 
 
@@ -68,7 +68,7 @@ def counted(number: int, noun: str) -> str:
 
 
 def local_zone() -> str:
-    """This machine's IANA time zone, where it names one."""
+    """Returns this machine's IANA time zone, or UTC if it names none."""
     from zoneinfo import ZoneInfo
 
     name = (os.getenv("TZ") or str(Path("/etc/localtime").resolve())).rpartition("zoneinfo/")[2]
@@ -80,7 +80,7 @@ def local_zone() -> str:
 
 @contextmanager
 def progress() -> Iterator[Show]:
-    """One changing line on a terminal, else a line now and then. Text is made only when due."""
+    """Shows progress as one changing line on a terminal, and otherwise every few seconds."""
     live = sys.stderr.isatty()
     due = time.monotonic() + _SECONDS_BETWEEN[live]
 

@@ -8,8 +8,8 @@ from pydantic import BaseModel, Field, InstanceOf
 from longrecall import limits
 from longrecall.fields import checked
 from longrecall.importers.conversation import (
-    LEFT_BRANCH,
     NO_TEXT,
+    OTHER_BRANCH,
     REASONING,
     Conversation,
     Fields,
@@ -79,9 +79,9 @@ def read(record: Record, report: Imported) -> Conversation:
     leaf = tree.current_node or _newest_leaf(parents, written)
     path = branch(parents, leaf) if one_root else None
     shown = [id for id in path or parents if id in numbers]
-    report.skip(LEFT_BRANCH, len(numbers) - len(shown))
+    report.skip(OTHER_BRANCH, len(numbers) - len(shown))
     turns = (
-        Record(f"{record.place}, message {id[:40]}", nodes[numbers[id]][1]["message"])
+        Record(f"{record.location}, message {id[:40]}", nodes[numbers[id]][1]["message"])
         for id in shown
     )
     session = tree.conversation_id or tree.id

@@ -7,8 +7,8 @@ from pydantic import BaseModel, Field, InstanceOf
 from longrecall import limits
 from longrecall.fields import checked
 from longrecall.importers.conversation import (
-    LEFT_BRANCH,
     NO_TEXT,
+    OTHER_BRANCH,
     Conversation,
     Fields,
     Skipped,
@@ -53,8 +53,8 @@ def read(record: Record, report: Imported) -> Conversation:
     chat = checked(_Chat, record.value)
     check_tree_size(chat.chat_messages)
     shown = _shown(chat)
-    report.skip(LEFT_BRANCH, len(chat.chat_messages) - len(shown))
-    turns = (Record(f"{record.place}, message {n + 1}", _turn_at(chat, n)) for n in shown)
+    report.skip(OTHER_BRANCH, len(chat.chat_messages) - len(shown))
+    turns = (Record(f"{record.location}, message {n + 1}", _turn_at(chat, n)) for n in shown)
     return Conversation(chat.uuid, chat.created_at, turns, _convert)
 
 
@@ -64,7 +64,7 @@ def _turn_at(chat: _Chat, number: int) -> Any:
 
 
 def _shown(chat: _Chat) -> list[int]:
-    """The numbers of the last branch's messages. Older exports name no parents: then all."""
+    """Returns the current branch's indexes, or all if the export names no parents."""
     every = list(range(len(chat.chat_messages)))
     ids: list[str] = []
     parents: list[str | None] = []

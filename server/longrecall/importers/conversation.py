@@ -10,7 +10,7 @@ from longrecall.importers.records import Record
 Fields = dict[str, Any]
 """A message in the OpenAI shape, not yet checked."""
 
-LEFT_BRANCH = "replaced by an edit or a regenerated answer"
+OTHER_BRANCH = "replaced by an edit or a regenerated answer"
 NO_TEXT = "without text"
 REASONING = "reasoning"
 
@@ -21,13 +21,13 @@ class Conversation(NamedTuple):
     """The time of messages that have none of their own."""
     turns: Iterable[Record]
     convert: Callable[[Any], list[Fields]]
-    """From a turn's value to its messages. Raises Skipped or InvalidInput."""
+    """Converts a turn's value to its messages. Raises Skipped or InvalidInput."""
     ordered: bool = False
-    """Whether the turns' order holds where their times, from several clocks, say otherwise."""
+    """Whether to keep the turns in their order even where their timestamps disagree."""
 
 
 class Skipped(Exception):
-    """A turn is no part of what was said. The argument is the reason."""
+    """A turn is left out on purpose. The argument is the reason."""
 
 
 def check_tree_size(messages: Sized) -> None:

@@ -22,7 +22,7 @@ def in_folder(folder: Path) -> list[Path]:
 
 
 def unpacked(file: IO[bytes], name: str) -> Iterator[tuple[str, IO[bytes]]]:
-    """The file itself or, of a zip, the members with chats. `file` must be able to peek."""
+    """Yields a zip's members that hold chats, or else the file itself. It must have `peek`."""
     if not head_of(file).startswith(b"PK"):
         yield name, file
         return
@@ -43,7 +43,7 @@ def unpacked(file: IO[bytes], name: str) -> Iterator[tuple[str, IO[bytes]]]:
 
 
 class _ShortReads:
-    """zipfile reads a zip's directory in one call, and makes objects of ten times its size."""
+    """Refuses a huge zip directory, which zipfile reads at once and expands tenfold in memory."""
 
     def __init__(self, file: IO[bytes], name: str) -> None:
         self._file, self._name = file, name
@@ -74,7 +74,7 @@ def reading(name: str) -> Iterator[None]:
         raise InvalidInput(f"{name}: {error.strerror or error}.") from None
 
 
-def _chosen(place: str, names: Sequence[str], suffixes: tuple[str, ...]) -> list[str]:
+def _chosen(location: str, names: Sequence[str], suffixes: tuple[str, ...]) -> list[str]:
     """An export's other files are the account, projects and feedback, which hold no chats."""
     paths = {name: PurePosixPath(name.lower()) for name in sorted(names)}
     fitting = [
@@ -84,6 +84,6 @@ def _chosen(place: str, names: Sequence[str], suffixes: tuple[str, ...]) -> list
     ]
     if not fitting:
         raise InvalidInput(
-            f"{place} holds no .json or .jsonl file. If it holds a zip, import that."
+            f"{location} holds no .json or .jsonl file. If it holds a zip, import that."
         )
     return [name for name in fitting if paths[name].name.startswith("conversations")] or fitting

@@ -11,13 +11,15 @@ from longrecall.importers.records import Record
 from longrecall.importers.report import Imported
 from longrecall.importers.spool import Spool
 
-_MARKS = {"mapping", "chat_messages", "messages", "conversations"}
+_CONVERSATION_FIELDS = {"mapping", "chat_messages", "messages", "conversations"}
 _SESSIONS = ("session", "session_id", "conversation_id", "id")
 
 
 def conversations(records: Iterable[Record], report: Imported) -> Iterator[Conversation]:
-    """Each must be read to its end before the next is taken."""
-    for (_, whole), run in itertools.groupby(records, lambda r: (r.array, _is_whole(r.value))):
+    """Groups records into conversations. Read each to its end before taking the next."""
+    for (_, whole), run in itertools.groupby(
+        records, lambda r: (r.array, _is_conversation(r.value))
+    ):
         if not whole:
             yield Conversation(None, None, run, lists.convert)
             continue
@@ -25,13 +27,13 @@ def conversations(records: Iterable[Record], report: Imported) -> Iterator[Conve
             try:
                 yield from _read(record, report)
             except InvalidInput as error:
-                report.refuse(record.place, error)
+                report.refuse(record.location, error)
 
 
-def _is_whole(value: Any) -> bool:
-    """Whether it is a conversation, or several, and not one message."""
+def _is_conversation(value: Any) -> bool:
+    """Tells a conversation, or a list of them, from a single message."""
     if isinstance(value, dict):
-        return "role" not in value and not _MARKS.isdisjoint(value)
+        return "role" not in value and not _CONVERSATION_FIELDS.isdisjoint(value)
     return isinstance(value, list)
 
 
@@ -42,21 +44,21 @@ def _read(record: Record, report: Imported) -> Iterator[Conversation]:
     elif "chat_messages" in fields:
         yield claude.read(record, report)
     elif "messages" in fields:
-        turns = _items(record.place, fields, "messages")
+        turns = _items(record.location, fields, "messages")
         if system := fields.get("system"):
-            prompt = Record(f"{record.place}, system", {"role": "system", "content": system})
+            prompt = Record(f"{record.location}, system", {"role": "system", "content": system})
             turns = itertools.chain([prompt], turns)
         session = next((str(fields[name]) for name in _SESSIONS if fields.get(name)), None)
         started = next((fields[name] for name in lists.TIMES if fields.get(name)), None)
         yield Conversation(session, started, turns, lists.convert)
     else:
-        yield from conversations(_items(record.place, fields, "conversations"), report)
+        yield from conversations(_items(record.location, fields, "conversations"), report)
 
 
-def _items(place: str, fields: dict[str, Any], name: str) -> Iterator[Record]:
+def _items(location: str, fields: dict[str, Any], name: str) -> Iterator[Record]:
     items = fields[name]
     if isinstance(items, Spool):
         return itertools.starmap(Record, items)
     if not isinstance(items, list):
         raise InvalidInput(f"{name}: must be a list.")
-    return (Record(f"{place}, {name[:-1]} {n}", item) for n, item in enumerate(items, 1))
+    return (Record(f"{location}, {name[:-1]} {n}", item) for n, item in enumerate(items, 1))

@@ -15,26 +15,26 @@ from longrecall.importers.report import Imported
 from longrecall.importers.times import read_time
 from longrecall.messages import Message
 
-_OPENING = 8
-_LARGEST = limits.BODY_BYTES - 4096
+_MAX_OPENING_MESSAGES = 8
+_MAX_MESSAGE_BYTES = limits.BODY_BYTES - 4096
 
 
 class Named(NamedTuple):
-    place: str
+    location: str
     session: str
     message: Message
     size: int
 
 
 class _Turn(NamedTuple):
-    place: str
+    location: str
     session: str | None
     message: Message
     said: bytes
 
 
-class Namer:
-    """Names the conversations of one file."""
+class IdAssigner:
+    """Assigns sessions and ids within one file. They are stored, so the rules must not change."""
 
     def __init__(self, file_name: str, report: Imported) -> None:
         self._file_name = file_name
@@ -42,7 +42,7 @@ class Namer:
         self._openings = Counter[str]()
         self._latest: dict[str, tuple[datetime | None, str]] = {}
 
-    def named(self, conversation: Conversation) -> Iterator[Named]:
+    def assign(self, conversation: Conversation) -> Iterator[Named]:
         turns = self._checked(conversation)
         opening = _opening(turns)
         if not opening:
@@ -52,34 +52,34 @@ class Namer:
             started = _started(conversation, opening)
         except InvalidInput as error:
             for turn in itertools.chain(opening, turns):
-                self._report.refuse(turn.place, f"the conversation's {error}")
+                self._report.refuse(turn.location, f"the conversation's {error}")
             return
-        for place, session, message, said in itertools.chain(opening, turns):
+        for location, session, message, said in itertools.chain(opening, turns):
             session = session or own
             before, chain = self._latest.get(session, (started, ""))
             time = message.timestamp or before
             if conversation.ordered and time and before:
                 time = max(time, before)
-            # Among messages of one time, or of none, only those before it tell "ok" from "ok".
+            # Equal messages of the same time differ only in what precedes them, so hash that too.
             chain = digest(session, chain if time == before else "", str(time), said)
             self._latest[session] = time, chain
             missing = {} if message.id else {"id": chain}
             timed = {"timestamp": time} if time != message.timestamp else {}
-            yield Named(place, session, message.model_copy(update=missing | timed), len(said))
+            yield Named(location, session, message.model_copy(update=missing | timed), len(said))
 
     def _checked(self, conversation: Conversation) -> Iterator[_Turn]:
-        for place, value, _ in conversation.turns:
+        for location, value, _ in conversation.turns:
             try:
-                turns = [_turn(place, fields) for fields in conversation.convert(value)]
+                turns = [_turn(location, fields) for fields in conversation.convert(value)]
             except Skipped as reason:
                 self._report.skip(str(reason))
             except InvalidInput as error:
-                self._report.refuse(place, error)
+                self._report.refuse(location, error)
             else:
                 yield from turns
 
     def _session_from(self, opening: list[_Turn]) -> str:
-        """By how it begins, so that a conversation which has grown is still the same."""
+        """Names a session after its first messages, so that the name stays when it grows."""
         marks = [f"{turn.message.id} {turn.message.timestamp}" for turn in opening]
         timed = any(turn.message.timestamp for turn in opening)
         name = digest("" if timed else self._file_name, *marks, *(turn.said for turn in opening))
@@ -93,9 +93,9 @@ def digest(*parts: str | bytes) -> str:
 
 
 def _opening(turns: Iterator[_Turn]) -> list[_Turn]:
-    """Up to the first answer."""
+    """Takes the messages up to the first answer to the user."""
     opening = []
-    for turn in itertools.islice(turns, _OPENING):
+    for turn in itertools.islice(turns, _MAX_OPENING_MESSAGES):
         opening.append(turn)
         if turn.message.role == "assistant" and any(t.message.role == "user" for t in opening):
             break
@@ -103,7 +103,7 @@ def _opening(turns: Iterator[_Turn]) -> list[_Turn]:
 
 
 def _started(conversation: Conversation, opening: list[_Turn]) -> datetime | None:
-    """No later than the first message with a time, or what comes before that would follow it."""
+    """Returns the earliest known time, so that untimed first messages still sort first."""
     times = [turn.message.timestamp for turn in opening]
     try:
         times.append(read_time(conversation.started))
@@ -113,7 +113,7 @@ def _started(conversation: Conversation, opening: list[_Turn]) -> datetime | Non
     return min(filter(None, times), default=None)
 
 
-def _turn(place: str, fields: Fields) -> _Turn:
+def _turn(location: str, fields: Fields) -> _Turn:
     fields = dict(fields)
     id, session = _as_id(fields.pop("id", None)), _session(fields.pop("session", None))
     time = read_time(fields.pop("timestamp", None))
@@ -124,10 +124,10 @@ def _turn(place: str, fields: Fields) -> _Turn:
         said = to_json(fields)
     except ValueError as error:
         raise InvalidInput(f"the message {error}.") from None
-    if len(said) > _LARGEST:
+    if len(said) > _MAX_MESSAGE_BYTES:
         raise InvalidInput(f"the message is over {limits.BODY_BYTES // 2**20} MiB.")
     message = checked(Message, fields | {"id": id, "timestamp": time})
-    return _Turn(place, session, message, said)
+    return _Turn(location, session, message, said)
 
 
 def _session(value: object) -> str | None:

@@ -12,7 +12,7 @@ from longrecall.errors import Conflict, Forbidden, InvalidInput, LongrecallError
 from longrecall.fields import Id, checked
 from longrecall.importers import files
 from longrecall.importers.formats import conversations
-from longrecall.importers.ids import Named, Namer
+from longrecall.importers.ids import IdAssigner, Named
 from longrecall.importers.records import records
 from longrecall.importers.report import Imported
 from longrecall.interface import MemoryVerbs
@@ -41,7 +41,7 @@ def import_files(
 ) -> Imported:
     """Imports files, zips and folders. What could not be read or stored is in the report.
 
-    Messages that were deleted stay so, unless `restore` is set.
+    Messages that were deleted stay deleted, unless `restore` is set.
     """
     importer = Importer(partial(memory.add, checked(Id, user, "user")), restore=restore)
     for path in paths:
@@ -63,7 +63,7 @@ class Importer:
         self._on_batch = on_batch
         self._restore = restore
         self._epoch = epoch
-        """From the first write on, it makes the import stop if its user is erased."""
+        """It is sent with each write, so that the import stops if its user is erased."""
         self._sessions: set[str] = set()
         self._waiting: dict[str, list[Named]] = defaultdict(list)
         self._count = self._bytes = 0
@@ -71,7 +71,7 @@ class Importer:
 
     @property
     def share_read(self) -> float | None:
-        """Of the file that is being read, unless it is a pipe."""
+        """How much of the current file has been read, from 0 to 1. It is None for a pipe."""
         if not (file := self._file) or file.closed or not file.seekable():
             return None
         return file.tell() / max(os.fstat(file.fileno()).st_size, 1)
@@ -86,7 +86,7 @@ class Importer:
                     self.read_file(file, str(path))
 
     def read_file(self, file: IO[bytes], name: str) -> None:
-        """`file` is JSON, JSON Lines or a zip, and buffered."""
+        """Imports JSON, JSON Lines or a zip from a buffered file."""
         self._file = file
         with self._noting_unreadable():
             for member, stream in files.unpacked(file, name):
@@ -103,10 +103,10 @@ class Importer:
             self.report.unreadable.append(str(error))
 
     def _messages_of(self, stream: IO[bytes], name: str) -> Iterable[Named]:
-        report, namer = self.report, Namer(PurePath(name).stem, self.report)
+        report, assigner = self.report, IdAssigner(PurePath(name).stem, self.report)
         skipped, refused, found = sum(report.skipped.values()), report.refused, False
         for conversation in conversations(records(stream, name, report), report):
-            for named in namer.named(conversation):
+            for named in assigner.assign(conversation):
                 found = True
                 yield named
         if not found and skipped == sum(report.skipped.values()) and refused < report.refused:
@@ -133,7 +133,7 @@ class Importer:
             added = self._add(session, messages, restore=self._restore, epoch=self._epoch)
         except (Conflict, InvalidInput, Forbidden) as error:
             if len(batch) == 1:
-                self._settle(batch[0], error)
+                self._handle_refusal(batch[0], error)
             else:
                 self._store(session, batch[: len(batch) // 2])
                 self._store(session, batch[len(batch) // 2 :])
@@ -146,12 +146,12 @@ class Importer:
             self._sessions.add(session)
             self.report.sessions = len(self._sessions)
 
-    def _settle(self, named: Named, error: LongrecallError) -> None:
-        place, session, message, _ = named
+    def _handle_refusal(self, named: Named, error: LongrecallError) -> None:
+        location, session, message, _ = named
         if isinstance(error, Forbidden):
             if message.role not in INSTRUCTING_ROLES:
                 raise error
-            self.report.refuse(place, error)
+            self.report.refuse(location, error)
         elif error.facts.get("session", session) != session and not str(message.id).endswith(
             id_within(session, "")
         ):
@@ -159,4 +159,4 @@ class Importer:
             renamed = message.model_copy(update={"id": id_within(session, str(message.id))})
             self._store(session, [named._replace(message=renamed)])
         else:
-            self.report.refuse(place, str(error).partition(" Nothing was stored")[0])
+            self.report.refuse(location, str(error).partition(" Nothing was stored")[0])

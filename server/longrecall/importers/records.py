@@ -21,17 +21,17 @@ _SPOOLED = {("messages", "["), ("chat_messages", "["), ("mapping", "{")}
 
 _CHUNK = 2**18
 _WHOLE_OBJECT = 2**19
-"""A record of this many characters can be parsed unseen, whatever it holds."""
+"""A record of up to this many characters is safe to parse without measuring it first."""
 _MIN_MESSAGE_CHARACTERS = 24
 _MAX_SHORT_RECORDS = 1000
 _DEPTH_STEPS = {ord("["): 1, ord("{"): 1, ord("]"): -1, ord("}"): -1, ord(","): 0}
-_LONGEST_TOKEN = 16
+_MAX_TOKEN_CHARACTERS = 16
 _SPACE = re.compile(r"[ \t\r\n\ufeff]*")
 _DECODER = json.JSONDecoder(strict=False)
 
 
 class Record(NamedTuple):
-    place: str
+    location: str
     value: Any
     array: int = 0
     """Which top-level array it is an item of. The lines of JSON Lines are in none."""
@@ -42,14 +42,14 @@ class _Broken(InvalidInput):
 
 
 class _Long(Exception):
-    """A value is too long to be parsed unseen."""
+    """A value is so long that it must be measured before it is parsed."""
 
 
 class _Size:
-    """Of what is held at once: one message, or all of a conversation but its messages."""
+    """Limits what is in memory at once: one message, or a conversation's other fields."""
 
-    def __init__(self, place: str) -> None:
-        self._place = place
+    def __init__(self, location: str) -> None:
+        self._location = location
         self._bytes = self._values = 0
 
     def add(self, size: int, values: int) -> None:
@@ -57,7 +57,7 @@ class _Size:
         self._values += values
         if self._bytes > limits.BODY_BYTES or self._values > limits.VALUES:
             raise TooLarge(
-                f"{self._place}: one record is over {limits.BODY_BYTES // 2**20} MiB or "
+                f"{self._location}: one record is over {limits.BODY_BYTES // 2**20} MiB or "
                 f"{limits.VALUES:,} JSON values. Split it, or remove it."
             )
 
@@ -74,18 +74,18 @@ def records(file: IO[bytes], name: str, report: Imported) -> Iterator[Record]:
             if first == "[":
                 yield from text.array()
                 continue
-            place = text.place()
+            location = text.location()
             try:
                 yield from text.record(0)
             except _Broken as error:
                 # A broken line of JSON Lines costs only itself.
                 if not text.skip_line():
                     raise
-                report.refuse(place, error.facts["cause"])
+                report.refuse(location, error.facts["cause"])
 
 
 class _Text:
-    """A window on the file that moves forward."""
+    """Parses a JSON file incrementally, holding only a window of its text."""
 
     def __init__(self, file: IO[bytes], name: str) -> None:
         self._file = io.TextIOWrapper(file, json.detect_encoding(head_of(file)))
@@ -97,7 +97,7 @@ class _Text:
     def close(self) -> None:
         self._file.close()
 
-    def place(self) -> str:
+    def location(self) -> str:
         column = f", column {self._column}" if self._column > 80 else ""
         return f"{self._name}, line {self._line}{column}"
 
@@ -110,28 +110,28 @@ class _Text:
 
     def array(self, *, nested: bool = False) -> Iterator[Record]:
         number = self._arrays = self._arrays + 1
-        for _ in self._turns("]"):
+        for _ in self._each_item("]"):
             yield from self.record(number, nested=nested)
 
     def record(self, array: int, *, nested: bool = False) -> Iterator[Record]:
-        """The value that begins here, after the items of a long list of `conversations` in it."""
+        """Yields the next value. If it has a long list of `conversations`, those come first."""
         self._count_item()
-        place = self.place()
+        location = self.location()
         try:
             value = self._short_value()
         except _Long:
             pass
         else:
-            yield Record(place, value, array)
+            yield Record(location, value, array)
             return
         with tempfile.TemporaryFile() as file:
             if self.peek() == "{":
-                value = yield from self._long_object(place, file, nested)
+                value = yield from self._long_object(location, file, nested)
             elif self.peek() == "[":
                 value = {"messages": Spool(file, self._items())}
             else:
                 value = self._value()
-            yield Record(place, value, array)
+            yield Record(location, value, array)
 
     def skip_line(self) -> bool:
         """Moves to the next line, if a JSON object begins there."""
@@ -142,7 +142,7 @@ class _Text:
         self._move(end)
         return self.peek() == "{" and self._column == 1
 
-    def _turns(self, closing: str) -> Iterator[None]:
+    def _each_item(self, closing: str) -> Iterator[None]:
         """Stops at each item of the array or object that begins here."""
         self._move(self._at + 1)
         while self.peek() != closing:
@@ -152,14 +152,16 @@ class _Text:
         self._move(self._at + 1)
 
     def _long_object(
-        self, place: str, file: IO[bytes], nested: bool
+        self, location: str, file: IO[bytes], nested: bool
     ) -> Generator[Record, None, dict[str, Any]]:
-        """What follows the messages, such as their session, is needed first, so they wait."""
+        """Spools the messages, because fields after them, such as the session, are needed first."""
         members: dict[str, Any] = {}
-        size = _Size(place)
-        for number, _ in enumerate(self._turns("}")):
+        size = _Size(location)
+        for number, _ in enumerate(self._each_item("}")):
             if number == limits.FIELDS:
-                raise TooLarge(f"{place}: one record has over {limits.FIELDS:,} fields. Split it.")
+                raise TooLarge(
+                    f"{location}: one record has over {limits.FIELDS:,} fields. Split it."
+                )
             key = self._key(size)
             if (key, self.peek()) in _SPOOLED:
                 members[key] = Spool(file, self._pairs() if key == "mapping" else self._items())
@@ -171,12 +173,12 @@ class _Text:
         return members
 
     def _items(self) -> Iterator[tuple[str, Any]]:
-        for _ in self._turns("]"):
+        for _ in self._each_item("]"):
             self._count_item()
-            yield self.place(), self._value()
+            yield self.location(), self._value()
 
     def _pairs(self) -> Iterator[tuple[str, Any]]:
-        for _ in self._turns("}"):
+        for _ in self._each_item("}"):
             self._count_item()
             yield self._key(), self._value()
 
@@ -187,12 +189,12 @@ class _Text:
         return key
 
     def _count_item(self) -> None:
-        """Refusing millions of `0` or `{}` one by one would take minutes."""
+        """Gives up on a run of tiny items, since refusing millions of `{}` takes minutes."""
         short = self._passed - self._item_began < _MIN_MESSAGE_CHARACTERS
         self._item_began, self._short_items = self._passed, self._short_items + 1 if short else 0
         if self._short_items > _MAX_SHORT_RECORDS:
             raise InvalidInput(
-                f"{self.place()}: {_MAX_SHORT_RECORDS:,} records in a row are too short to be "
+                f"{self.location()}: {_MAX_SHORT_RECORDS:,} records in a row are too short to be "
                 "chat messages, so the rest was not read. Remove them."
             )
 
@@ -202,12 +204,12 @@ class _Text:
         self._move(self._at + 1)
 
     def _value(self, size: _Size | None = None) -> Any:
-        """`size` is that of the members before it, which are held along with it."""
+        """Parses the next value, and adds it to `size`, the total of the object that holds it."""
         began = self._passed
         try:
             value = self._short_value()
         except _Long:
-            self._read_to_end_of_value(size or _Size(self.place()))
+            self._read_to_end_of_value(size or _Size(self.location()))
         else:
             if size:
                 text = self._window[self._at - (self._passed - began) : self._at].encode()
@@ -222,7 +224,7 @@ class _Text:
         return value
 
     def _read_to_end_of_value(self, size: _Size) -> None:
-        """Measures it on the way, so that one that is too large is never built."""
+        """Reads and measures a value's text, so that one that is too large is never parsed."""
         scanner, depth = JsonScanner(), 0
         pieces = [self._window[self._at :]]
         while pieces[-1]:
@@ -241,13 +243,13 @@ class _Text:
             try:
                 value, end = self._decode()
             except json.JSONDecodeError as error:
-                near_end = error.pos > len(self._window) - _LONGEST_TOKEN
+                near_end = error.pos > len(self._window) - _MAX_TOKEN_CHARACTERS
                 cut_off = near_end or error.msg.startswith("Unterminated")
                 if not (cut_off and self._read_more()):
                     raise self._broken(error.msg.removesuffix(" at"), error.pos) from None
             else:
                 # A number at the window's edge may go on.
-                if end <= len(self._window) - _LONGEST_TOKEN or not self._read_more():
+                if end <= len(self._window) - _MAX_TOKEN_CHARACTERS or not self._read_more():
                     self._move(end)
                     return value
 

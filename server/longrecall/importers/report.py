@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, Field
 
-_NAMED_REFUSALS = 20
+_MAX_LISTED_REFUSALS = 20
 
 
 class Imported(BaseModel):
@@ -12,14 +12,14 @@ class Imported(BaseModel):
     sessions: int = Field(0, description="How many sessions gained a message.")
     skipped: dict[str, int] = Field({}, description="Messages left out on purpose, by reason.")
     refused: int = Field(0, description="Messages that could not be stored as they are.")
-    refusals: list[str] = Field([], description="The first of those: file, place and cause.")
-    unreadable: list[str] = Field([], description="Files not read to the end: place and cause.")
+    refusals: list[str] = Field([], description="The first of those: file, location and cause.")
+    unreadable: list[str] = Field([], description="Files not read to the end: location and cause.")
 
     def skip(self, reason: str, count: int = 1) -> None:
         if count:
             self.skipped[reason] = self.skipped.get(reason, 0) + count
 
-    def refuse(self, place: str, cause: object) -> None:
+    def refuse(self, location: str, cause: object) -> None:
         self.refused += 1
-        if len(self.refusals) < _NAMED_REFUSALS:
-            self.refusals.append(f"{place}: {cause}".encode(errors="replace").decode())
+        if len(self.refusals) < _MAX_LISTED_REFUSALS:
+            self.refusals.append(f"{location}: {cause}".encode(errors="replace").decode())

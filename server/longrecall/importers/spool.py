@@ -1,4 +1,4 @@
-"""A list that waits on the disk."""
+"""A list that is kept in a temporary file, to save memory."""
 
 import io
 import pickle
@@ -10,7 +10,7 @@ from longrecall import limits
 
 
 class Spool:
-    """An array's items, each after its place, or an object's pairs. `file` may be shared."""
+    """Holds (location, item) or (key, value) pairs. Several spools may share one file."""
 
     def __init__(self, file: IO[bytes], items: Iterable[tuple[str, Any]]) -> None:
         self._file, self._offsets = file, array("Q")

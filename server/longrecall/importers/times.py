@@ -1,4 +1,4 @@
-"""Timestamps as files spell them. One that could mean two moments is refused."""
+"""Parses the timestamps in imported files, and refuses those that are ambiguous."""
 
 import re
 from contextlib import suppress
@@ -9,8 +9,8 @@ from dateutil import parser  # type: ignore[import-untyped]
 from longrecall.errors import InvalidInput
 from longrecall.fields import read_moment
 
-_LONGEST = 80
-_LEAST_MILLISECONDS = 1e11
+_MAX_CHARACTERS = 80
+_MIN_MILLISECONDS = 1e11
 _DEFAULTS = datetime(2000, 1, 1), datetime(2004, 3, 2)  # noqa: DTZ001 (no offset means UTC)
 _REMEDY = "Write it like 2026-03-01T17:00:00Z."
 
@@ -22,19 +22,21 @@ def read_time(value: object) -> datetime | None:
             value = float(value)
     if value is None or value == "":
         return None
-    if isinstance(value, int | float) and _LEAST_MILLISECONDS <= value < 1e14:
+    if isinstance(value, int | float) and _MIN_MILLISECONDS <= value < 1e14:
         value /= 1000
     try:
         with suppress(ValueError):
             return read_moment(value)
-        return read_moment(_spelt(value) if isinstance(value, str) else value)
+        return read_moment(_parse_text(value) if isinstance(value, str) else value)
     except (ValueError, OverflowError) as error:
-        raise InvalidInput(f"timestamp: {str(value)[:_LONGEST]!r} {error}. {_REMEDY}") from None
+        raise InvalidInput(
+            f"timestamp: {str(value)[:_MAX_CHARACTERS]!r} {error}. {_REMEDY}"
+        ) from None
 
 
-def _spelt(text: str) -> datetime:
+def _parse_text(text: str) -> datetime:
     # dateutil reads GMT+2 as POSIX does, two hours behind. People mean ahead.
-    text = re.sub(r"(?:GMT|UTC)(?=[+-]\d)| \([^()]*\)$", "", text[: _LONGEST + 1])
+    text = re.sub(r"(?:GMT|UTC)(?=[+-]\d)| \([^()]*\)$", "", text[: _MAX_CHARACTERS + 1])
     if re.match(r"\d{4}", text):
         orders = [False]
     else:

@@ -55,19 +55,19 @@ async def health() -> dict[str, str]:
 @probes.get("/readyz")
 async def readiness(request: Request) -> dict[str, str]:
     """200 once the model is warm and the stores answer."""
-    caller = _prober(request)
+    caller = _probe_caller(request)
     await caller.read(caller.memory.check)
     return {"status": "ready"}
 
 
 @probes.get("/metrics", response_class=Response)
 async def metrics(request: Request) -> Response:
-    caller, found = _prober(request), None
+    caller, found = _probe_caller(request), None
     with suppress(Unavailable):
         found = await caller.read(caller.memory.status)
     return Response(request.app.state.metrics.render(found), media_type=CONTENT_TYPE_LATEST)
 
 
-def _prober(request: Request) -> Caller:
-    """Each probe has a share of its own, under its path, which is no user's id."""
+def _probe_caller(request: Request) -> Caller:
+    """Gives each probe its own share of the thread pool, under its path, which no user can have."""
     return Caller(service_of(request), request.scope["path"])

@@ -53,7 +53,7 @@ async def chat(
     _require_for(request, body)
     caller = caller_of(request)
     turns = caller.memory.turns
-    # The steps of Memory.chat, apart: a user may wait on many replies, but compute only a few.
+    # Memory.chat is split up here, so that waiting for the model holds no write thread.
     turn = await caller.write(lambda: turns.begin(user, session, body.as_completion()))
     reply = await caller.run(caller.service.pools.llm, caller.memory.llm.complete, turn.body)
     id, recall = await caller.write(turns.finish, turn, reply), turn.recall

@@ -69,7 +69,7 @@ async def import_file(
 
 
 class _Upload(io.FileIO):
-    """Stops an import in a long stretch of the file that stores nothing, where `add` cannot."""
+    """Checks for shutdown and revocation at each read, since `add` may not be called for long."""
 
     def __init__(self, descriptor: int, caller: Caller) -> None:
         super().__init__(descriptor, closefd=False)

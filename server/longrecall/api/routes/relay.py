@@ -43,7 +43,7 @@ async def whole(answer: httpx.Response, llm: Llm) -> Response:
 
 
 class Relay(StreamingResponse):
-    """Calls `keep` once: before the client can see that the reply is whole, or when it is not."""
+    """Streams a reply, and calls `keep` once: just before its end, or when it breaks off."""
 
     def __init__(
         self, answer: httpx.Response, keep: Callable[[Message], Awaitable[object]]
@@ -77,7 +77,7 @@ class Relay(StreamingResponse):
             yield f"\ndata: {json.dumps({'error': fields})}\n\n".encode()
 
     async def _whole_lines(self) -> AsyncIterator[bytes]:
-        """So that an error can follow whatever was passed on last."""
+        """Yields only complete lines, so that an error event can follow at any point."""
         buffer = LineBuffer()
         with reaching():
             async for chunk in self._answer.aiter_bytes():

@@ -96,8 +96,8 @@ def search(
         return say_json(hits=hits)
     for hit in hits:
         score = f"score {hit.score:.2f}" + (f" = {_shares(hit.explain)}" if hit.explain else "")
-        place = f"session {hit.session}", f"id {hit.id}"
-        say_message([hit.timestamp, hit.name or hit.role, *place, score], hit.text)
+        location = f"session {hit.session}", f"id {hit.id}"
+        say_message([hit.timestamp, hit.name or hit.role, *location, score], hit.text)
     if not hits:
         note("No messages. `longrecall users` lists who has some.")
     return None
