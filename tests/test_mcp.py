@@ -79,6 +79,7 @@ def test_hosts_that_start_at_once_share_a_server_that_stops_after_the_last(tmp_p
 
 
 def test_a_server_that_cannot_start_is_explained_to_the_model(tmp_path):
+    DataFolder(tmp_path).create()
     (tmp_path / "log.sqlite").write_text("This is no database.")
 
     async def ask():

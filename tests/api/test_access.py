@@ -13,6 +13,7 @@ READING = {
     "GET /v1/users/{user}/sessions",
     "GET /v1/users/{user}/sessions/{session}/messages",
     "GET /v1/users/{user}/export",
+    "GET /v1/users/{user}/progress",
 }
 WRITING = {
     "POST /v1/users/{user}/sessions/{session}/messages",

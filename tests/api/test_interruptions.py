@@ -41,9 +41,9 @@ def test_a_key_that_is_revoked_while_its_body_arrives_does_nothing(
 def test_an_import_stops_once_its_key_is_revoked(server, memory, monkeypatch):
     key, real = memory.keys.create("ana"), memory.add
 
-    def add_and_revoke(*arguments):
+    def add_and_revoke(*arguments, **options):
         memory.keys.revoke(key.id)
-        return real(*arguments)
+        return real(*arguments, **options)
 
     monkeypatch.setattr(memory, "add", add_and_revoke)
     content = lines(said("One", session="a"), said("Two", session="b"))

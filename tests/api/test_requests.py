@@ -5,6 +5,7 @@ from urllib.parse import quote, urlsplit
 import pytest
 
 from longrecall import limits
+from longrecall.errors import Unavailable
 from longrecall.index import edge
 from tests.made_up import said
 
@@ -94,11 +95,22 @@ def test_a_body_of_unstated_length_is_refused_at_the_limit(server):
 
 
 @pytest.mark.embedded
-def test_a_recall_without_its_index_is_a_503_to_retry(server, monkeypatch):
+def test_a_recall_still_answers_when_the_disk_is_too_full_for_the_index(server, monkeypatch):
     monkeypatch.setattr(edge, "_LEAST_FREE_BYTES", 2**62)
     assert server.http.post(MESSAGES, json={"messages": [said("Tea")]}).status_code == 201
+    recall = server.http.post("/v1/users/ana/recall", json={"query": "tea"})
+    assert "Tea" in recall.json()["context"]
+    assert [server.http.get(path).status_code for path in ("/healthz", "/readyz")] == [200, 200]
+
+
+def test_a_store_that_does_not_answer_is_a_503_to_retry(server, memory, monkeypatch):
+    def fail(*arguments, **options):
+        raise Unavailable("The index does not answer.")
+
+    monkeypatch.setattr(memory, "recall", fail)
+    monkeypatch.setattr(memory, "check", fail)
     refusal = server.http.post("/v1/users/ana/recall", json={"query": "tea"})
-    assert "disk is full" in detail_of(refusal, 503)
+    assert "does not answer" in detail_of(refusal, 503)
     assert refusal.headers["Retry-After"] == "2"
     assert [server.http.get(path).status_code for path in ("/healthz", "/readyz")] == [200, 503]
 

@@ -144,7 +144,7 @@ def test_records_are_what_json_reads_wherever_the_window_ends(values, chunk, ind
 )
 def test_a_large_file_is_never_held_whole(tmp_path, shape):
     path = saved(tmp_path / "large.json", shape % ",".join([json.dumps(said("z" * 20_000))] * 2000))
-    importer = Importer(lambda session, batch: Added(ids=[], duplicates=0))
+    importer = Importer(lambda session, batch, **options: Added(ids=[], duplicates=0))
     tracemalloc.start()
     importer.read_path(path)
     peak = tracemalloc.get_traced_memory()[1]
