@@ -4,7 +4,7 @@ BIN := .venv/bin
 TORCH ?= torch==2.13.0+cpu
 TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
 
-.PHONY: install serve demo test benchmark
+.PHONY: install serve demo test quick benchmark
 
 install: .venv/installed
 
@@ -34,7 +34,10 @@ test: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
+
+quick: .venv/installed-dev
+	$(BIN)/pytest -n auto --maxprocesses 4 -q -m "not slow" $(ARGS)
 
 benchmark: .venv/installed-dev
 	$(BIN)/python -m benchmarks $(ARGS)

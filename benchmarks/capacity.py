@@ -10,8 +10,8 @@ from pathlib import Path
 from benchmarks.postgres import empty_database
 from benchmarks.synthetic import fill
 from benchmarks.wire import Wire, megabytes
+from longrecall.admin.move import move
 from longrecall.folder import DataFolder
-from longrecall.memory.moving import move
 from longrecall.settings import Settings
 from tests.qdrant_stand_in import StandIn
 from tests.serving import server_process

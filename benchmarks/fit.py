@@ -17,15 +17,15 @@ import numpy as np
 
 from benchmarks.fit_examples import Example, gather
 from benchmarks.fit_regressions import Listing, listwise_softmax, logistic
-from longrecall.context.block import Block, pack
 from longrecall.evaluation.trial import MESSAGE_TOKENS, TOP_K, Trial, share_found, share_shown
-from longrecall.ranking import Ranking
-from longrecall.ranking.confidence import grounds
+from longrecall.prompt.block import Block, pack
+from longrecall.ranking.confidence import confidence_features
+from longrecall.ranking.ranker import Ranking
 from longrecall.ranking.signals import SIGNALS, measure
 from longrecall.ranking.weights import WEIGHTS, WEIGHTS_FILE, Weights
 
 _BUDGETS = 1000, 2000
-_FITTED = [name for name, signal in SIGNALS.items() if signal.weight is None]
+_FITTED = [name for name in SIGNALS if name not in WEIGHTS.set_signals]
 
 _Folder = click.Path(exists=True, file_okay=False, path_type=Path)
 _Ranker = Callable[[Example], Ranking]
@@ -70,8 +70,12 @@ def fit(examples: Sequence[Example], names: Sequence[str]) -> dict[Path | None, 
     listings = [
         _listing(e, names, (max(sizes.values()) / sizes[e.file.parent]) ** 0.5) for e in own
     ]
-    judged = [each for each in examples if each.pool.query.kind == "question" and each.pool.size]
-    reasons = [grounds(each.pool, each.pool.admitted) for each in judged]
+    judged = [
+        each
+        for each in examples
+        if each.candidates.query.kind == "question" and each.candidates.size
+    ]
+    reasons = [confidence_features(each.candidates, each.candidates.admitted) for each in judged]
     values = np.array([list(each.values()) for each in reasons])
     on_subject = np.array([each.source == each.file for each in judged])
 
@@ -81,9 +85,9 @@ def fit(examples: Sequence[Example], names: Sequence[str]) -> dict[Path | None, 
             [x for x, e in zip(listings, own, strict=True) if e.file != file]
         )
         odds = logistic(values[kept], on_subject[kept])
-        return Weights(
-            dict(zip(names, signals.round(2).tolist(), strict=True)),
-            dict(zip(reasons[0], odds.round(2).tolist(), strict=True)),
+        return WEIGHTS._replace(
+            signals=dict(zip(names, signals.round(2).tolist(), strict=True)),
+            confidence=dict(zip(reasons[0], odds.round(2).tolist(), strict=True)),
         )
 
     return {file: without(file) for file in {None, *(each.file for each in own)}}
@@ -133,18 +137,21 @@ def _files(folders: Sequence[Path]) -> list[Path]:
 
 
 def _listing(example: Example, names: Sequence[str], weight: float) -> Listing:
-    values = dict(zip(SIGNALS, measure(example.pool), strict=True))
-    messages, evidence = np.array(example.pool.fields["message"]), set(example.question.evidence)
+    values = dict(zip(SIGNALS, measure(example.candidates), strict=True))
+    messages, evidence = (
+        np.array(example.candidates.fields["message"]),
+        set(example.question.evidence),
+    )
     return Listing(
         np.column_stack([values[name] for name in names]),
-        np.sum([values[name] * (signal.weight or 0) for name, signal in SIGNALS.items()], axis=0),
+        np.sum([values[name] * weight for name, weight in WEIGHTS.set_signals.items()], axis=0),
         [(messages == id).nonzero()[0] for id in sorted(evidence) if id in messages],
         weight / len(evidence),
     )
 
 
 def _rank_by(weights: Mapping[Path | None, Weights]) -> _Ranker:
-    return lambda example: Ranking(example.pool, weights.get(example.file, weights[None]))
+    return lambda example: Ranking(example.candidates, weights.get(example.file, weights[None]))
 
 
 def _block(example: Example, ranking: Ranking, budget: int) -> Block:

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 from longrecall.evaluation.histories import History, Question, Said, read_history
 from longrecall.evaluation.trial import TOP_K, Trial, asked_at
-from longrecall.memory.finder import Finder
-from longrecall.ranking import Pool
+from longrecall.ranking.candidates import Candidates
 from longrecall.requests import Lookup
 
 _STRANGERS_A_HISTORY = 60
@@ -24,7 +23,7 @@ class Example(NamedTuple):
     """The history that the question is about."""
     question: Question
     now: datetime
-    pool: Pool
+    candidates: Candidates
     whole: bool
     """False if only a few messages of the history were stored."""
 
@@ -32,14 +31,15 @@ class Example(NamedTuple):
 def gather(trial: Trial, files: Sequence[Path], *, strangers: bool) -> Iterator[Example]:
     """With `strangers`, also other histories' questions, and both kinds put to short histories."""
     histories = {file: read_history(file) for file in files}
-    finder = Finder(trial.memory.log, trial.memory.indexer, trial.encoder)
+    retriever = trial.memory.retriever
     chance = random.Random(0)
 
     def ask(user: str, file: Path, source: Path, question: Question, whole: bool) -> Example:
         now = asked_at(question, histories[source])
         text = _recast(question.question, histories[source], histories[file])
-        ranking = finder.find(trial.memory.owner(user), text, Lookup(now=now), wanted=TOP_K)
-        return Example(file, source, question, now, ranking.pool, whole)
+        row, lookup = trial.memory.user_row(user), Lookup(now=now)
+        ranking = retriever.rank(row, retriever.retrieve(row, text, lookup, wanted=TOP_K), lookup)
+        return Example(file, source, question, now, ranking.candidates, whole)
 
     def stranger(file: Path) -> tuple[Path, Question]:
         source = chance.choice([other for other in files if other != file])

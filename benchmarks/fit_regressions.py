@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from longrecall.ranking.pool import Column
+from longrecall.ranking.candidates import Column
 
 _STEPS = 12
 

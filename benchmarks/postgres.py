@@ -11,8 +11,8 @@ import psycopg
 
 from benchmarks.synthetic import fill
 from benchmarks.wire import Wire, percentile, timed
-from longrecall.memory.maintenance import backup
-from longrecall.memory.moving import move
+from longrecall.admin.backup import backup
+from longrecall.admin.move import move
 from longrecall.settings import Settings
 from tests.backends import DATABASE_URL, fresh_schema
 from tests.serving import server_process

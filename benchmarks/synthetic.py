@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.history import by_session
 from longrecall.memory import Memory
-from longrecall.memory.stores import Stores, open_stores
+from longrecall.memory.open import Stores, open_stores
 from longrecall.settings import Settings
 
 

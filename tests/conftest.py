@@ -22,6 +22,16 @@ hypothesis_settings.load_profile("quick")
 load_once = functools.cache(load_encoder)
 
 
+_QUICK = ("text/", "prompt/", "ranking/", "facts/", "chat/", "summaries/", "client/", "test_f")
+
+
+def pytest_collection_modifyitems(items):
+    """Beside those that are marked, PostgreSQL and the tests of stores and servers are slow."""
+    for item in items:
+        if "postgresql" in item.name or not item.nodeid.removeprefix("tests/").startswith(_QUICK):
+            item.add_marker("slow")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _no_settings_from_outside():
     for name in list(os.environ):
@@ -38,7 +48,7 @@ def encoder():
 @pytest.fixture(scope="session", autouse=True)
 def _each_model_loaded_once():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("longrecall.memory.stores.load_encoder", load_once)
+        patch.setattr("longrecall.memory.open.load_encoder", load_once)
         yield
 
 

@@ -1,7 +1,9 @@
 """A server with a language model behind it, which a user's program finds by its variables."""
 
+import gc
 import os
 import sys
+import warnings
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -26,4 +28,7 @@ def live(settings, monkeypatch):
             }
             for name, value in variables.items():
                 monkeypatch.setenv(name, value)
-            yield server.url, llm
+            # Short examples leave their clients open, as a program may do until it exits.
+            with warnings.catch_warnings(action="ignore", category=ResourceWarning):
+                yield server.url, llm
+                gc.collect()

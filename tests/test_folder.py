@@ -3,9 +3,11 @@ from contextlib import closing
 
 import pytest
 
+from longrecall.admin.backup import backup
+from longrecall.admin.reindex import reindex
 from longrecall.errors import SetupError
-from longrecall.log import copying
-from longrecall.memory import Memory, maintenance
+from longrecall.log import copy
+from longrecall.memory import Memory
 from longrecall.settings import Settings
 from tests.made_up import said
 
@@ -31,7 +33,7 @@ def test_a_folder_that_is_neither_empty_nor_ours_is_refused_untouched(tmp_path, 
     with pytest.raises(SetupError, match="holds other files"):
         Memory.open(folder)
     with pytest.raises(SetupError, match="holds other files"):
-        maintenance.reindex(Settings(data=folder), print)
+        reindex(Settings(data=folder), print)
     assert listing(folder) == before
 
 
@@ -45,7 +47,7 @@ def test_only_what_we_made_is_deleted_from_our_own_folder(tmp_path):
     with Memory.open(tmp_path) as memory:
         memory.add("ana", "s", [said("Hello")], wait=True)
     theirs = [put(tmp_path, name) for name in ("index/x/a.bin", "index/07.notes", "notes.txt")]
-    maintenance.reindex(Settings(data=tmp_path), lambda *step: None)
+    reindex(Settings(data=tmp_path), lambda *step: None)
     with Memory.open(tmp_path) as memory:
         assert memory.forget_user("ana") == 1
     assert all(path.exists() for path in theirs)
@@ -53,8 +55,8 @@ def test_only_what_we_made_is_deleted_from_our_own_folder(tmp_path):
 
 def test_a_backup_that_was_broken_off_is_refused_as_unfinished(memory, tmp_path, monkeypatch):
     memory.add("ana", "s", [said("Hello")])
-    monkeypatch.setattr(copying, "copy", lambda *logs: 1 / 0)
+    monkeypatch.setattr(copy, "copy", lambda *logs: 1 / 0)
     with pytest.raises(ZeroDivisionError):
-        maintenance.backup(memory.settings, tmp_path / "backup")
+        backup(memory.settings, tmp_path / "backup")
     with pytest.raises(SetupError, match="unfinished backup"):
         Memory.open(tmp_path / "backup")

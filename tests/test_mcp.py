@@ -6,7 +6,7 @@ import mcp
 
 from longrecall import Client
 from longrecall.folder import DataFolder
-from longrecall.mcp import Tools, create_server
+from longrecall.mcp.tools import Tools, create_server
 from tests.made_up import ids, said
 from tests.serving import COMMAND, eventually
 

@@ -1,5 +1,6 @@
 """Everything that longrecall raises. `str(error)` names the cause and the remedy."""
 
+import traceback
 from typing import Any, ClassVar
 
 
@@ -72,3 +73,10 @@ class UpstreamError(LongrecallError):
 
 class SetupError(LongrecallError):
     """The data folder, model or stores cannot be used as they are configured."""
+
+
+def without_text(error: BaseException) -> str:
+    """Describes an error for the server's log. A library's own words could quote a message."""
+    if isinstance(error, LongrecallError):
+        return str(error)
+    return f"{type(error).__name__}\n{''.join(traceback.format_tb(error.__traceback__))}"

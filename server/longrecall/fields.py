@@ -28,14 +28,14 @@ _MICROSECOND = timedelta(microseconds=1)
 _LATEST_SECONDS = 32_503_680_000  # The year 3000.
 _ID = rf"^[^/\x00-\x1f\x7f-\x9f]{{1,{limits.ID_CHARACTERS}}}$"
 _UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
-_LONGEST_SECONDS = 36_500 * _UNITS["d"]
+_MAX_SECONDS = 36_500 * _UNITS["d"]
 _CANONICAL = json.JSONEncoder(
     ensure_ascii=False, allow_nan=False, sort_keys=True, separators=(",", ":")
 )
 
 
 def microseconds(moment: datetime) -> int:
-    """Since 1970: how the log, the index and the ranker hold time."""
+    """Returns the microseconds since 1970, which is how time is stored and compared."""
     return (moment - _EPOCH) // _MICROSECOND
 
 
@@ -48,7 +48,7 @@ def moment_at(microseconds: int) -> datetime:
 
 
 def read_moment(value: object) -> datetime:
-    """ISO 8601 or Unix seconds. No offset means UTC."""
+    """Parses ISO 8601 or Unix seconds. No offset means UTC."""
     if isinstance(value, str) and re.fullmatch(r"\d{9,}(\.\d+)?", value):
         value = float(value)
     if isinstance(value, int | float) and not isinstance(value, bool):
@@ -69,14 +69,14 @@ def read_moment(value: object) -> datetime:
 
 
 def read_duration(value: object) -> timedelta:
-    """Seconds, or text like "90s", "30m", "24h" and "7d"."""
+    """Parses seconds, or text like "90s", "30m", "24h" and "7d"."""
     if isinstance(value, timedelta):
         value = value.total_seconds()
     elif isinstance(value, str) and (found := re.fullmatch(r"(\d+(?:\.\d+)?) ?([dhms]?)", value)):
         value = float(found[1]) * _UNITS[found[2] or "s"]
     if isinstance(value, bool) or not isinstance(value, int | float):
         raise ValueError('must be a duration like "90s", "30m", "24h" or "7d"')
-    if not 1 <= value <= _LONGEST_SECONDS:
+    if not 1 <= value <= _MAX_SECONDS:
         raise ValueError("must be between one second and 100 years")
     return timedelta(seconds=round(value))
 
@@ -87,7 +87,7 @@ def write_duration(duration: timedelta) -> str:
 
 
 def to_json(value: object) -> bytes:
-    """Canonical JSON. Raises ValueError for what could not be stored and given back."""
+    """Returns canonical JSON. Raises ValueError for what could not be stored and given back."""
     _check_nesting(value, limits.NESTING)
     try:
         text = _CANONICAL.encode(value)
@@ -152,7 +152,7 @@ Duration = Annotated[
 
 
 def checked(kind: type[T], value: object, name: str = "") -> T:
-    """`value` as a `kind`, or InvalidInput that names the field at fault."""
+    """Returns `value` as a `kind`, or raises InvalidInput with the name of the bad field."""
     try:
         result: T = _adapter(kind).validate_python(value)  # type: ignore[arg-type]
     except ValidationError as error:
@@ -161,7 +161,7 @@ def checked(kind: type[T], value: object, name: str = "") -> T:
 
 
 def describe_faults(faults: Any, name: str = "") -> str:
-    """Pydantic's errors as a sentence, without the input that caused them."""
+    """Turns Pydantic's errors into a sentence, without the input that caused them."""
     described = []
     for fault in faults[:3]:
         place = ".".join(str(step)[:40] for step in (name, *fault["loc"]) if step != "")

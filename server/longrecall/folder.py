@@ -27,6 +27,8 @@ class DataFolder:
         self.index = path / "index"
         self.unfinished = path / "unfinished"
         """Where a backup is written until it is whole."""
+        self.moved = path / "moved.txt"
+        """Exists if the log was moved to PostgreSQL."""
         self._key = path / "admin.key"
         self._address = path / "server.url"
         self._lock = FileLock(path / "lock", blocking=False, thread_local=False, mode=0o600)
@@ -62,7 +64,7 @@ class DataFolder:
         _write_private(self._address, url)
 
     def server_url(self) -> str | None:
-        """Where the server on this folder listens, if one is running."""
+        """Returns the URL of the server on this folder, if one is running."""
         if not self._address.exists():
             return None
         try:
@@ -95,19 +97,20 @@ class DataFolder:
         unmarked = "lock" in names and (
             names <= _RELEASED_NAMES or names & {"admin.key", "log.sqlite"}
         )
-        if names and not (_MARKER in names or unmarked or self._has_log()):
+        if names and not (_MARKER in names or unmarked or self._has_log(alone=len(names) == 1)):
             raise SetupError(
                 f"{self.path} holds other files, such as {min(names)!r}, and no memory. "
                 "Nothing was changed. Name a new or empty folder with --data."
             )
 
-    def _has_log(self) -> bool:
-        """Reads the file as immutable, so that SQLite writes nothing beside it."""
+    def _has_log(self, *, alone: bool) -> bool:
+        """A file that cannot be read counts if it is alone, so that it is reported as damaged."""
+        # As immutable, SQLite writes nothing beside it.
         uri = f"{self.log.absolute().as_uri()}?mode=ro&immutable=1"
         with suppress(sqlite3.Error), closing(sqlite3.connect(uri, uri=True)) as db:
             tables = {name for (name,) in db.execute("SELECT name FROM sqlite_master")}
             return {"passages", "backlog", "erasures"} <= tables
-        return False
+        return alone and self.log.exists()
 
     def _in_use(self) -> SetupError:
         return SetupError(

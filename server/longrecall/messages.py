@@ -90,7 +90,7 @@ class Message(BaseModel):
 
     @property
     def content_hash(self) -> int:
-        """A 63-bit hash that survives a chat client's resending: of role, text and tool ids."""
+        """A 63-bit hash of the role, text and tool ids, by which a resent message is recognised."""
         calls = [call.id for call in self.tool_calls or ()]
         said = to_json([self.role, self.text.strip(), calls, self.tool_call_id])
         return int.from_bytes(hashlib.blake2b(said, digest_size=8).digest()) >> 1
@@ -104,7 +104,7 @@ class StoredMessage(Message):
     tool_calls: _ToolCalls | None = None
 
     def to_line(self) -> str:
-        """As an export has it."""
+        """Returns the message as one line of an export."""
         return self.model_dump_json(exclude_unset=True) + "\n"
 
 
@@ -125,6 +125,6 @@ class Entry(NamedTuple):
 
 
 def id_within(session: str, id: str) -> str:
-    """The id that an import gives a message whose own is taken in another session."""
+    """Returns the id that an import gives a message whose own is taken in another session."""
     digest = hashlib.blake2b(session.encode(), digest_size=10).hexdigest()
     return f"{id[:200]}~{digest[:12]}"

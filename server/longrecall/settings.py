@@ -18,7 +18,7 @@ class Settings(BaseModel):
 
     data: Path = Field(default_factory=lambda: user_data_path("longrecall"))
     model: str | None = None
-    """By default the one that the log was embedded with; for a new log, DEFAULT_MODEL."""
+    """None means the model that the log was embedded with, or DEFAULT_MODEL for a new log."""
     runtime: Literal["auto", "onnx", "torch"] = "auto"
     session_ttl: Duration | None = None
 
@@ -33,7 +33,7 @@ class Settings(BaseModel):
     qdrant_api_key: SecretStr | None = None
     qdrant_collection: str = Field("longrecall", pattern=r"^[A-Za-z0-9][\w.-]{0,127}$")
     qdrant_shards: int | None = Field(None, ge=1)
-    """Of a new collection. By default Qdrant makes one for each node."""
+    """How many shards a new collection has. By default Qdrant makes one for each node."""
     qdrant_copies: int = Field(1, ge=1)
     """On how many nodes a new collection keeps each shard."""
 
@@ -49,12 +49,12 @@ class Settings(BaseModel):
 
     @classmethod
     def load(cls, **given: Any) -> Self:
-        """What is given and not None, else the variable, else the default."""
+        """Takes each field from `given` unless it is None, else its variable, else its default."""
         return cls._load(cls.model_fields, given)
 
     @classmethod
     def load_only(cls, **given: Any) -> Self:
-        """The same for the named fields alone, so that a client ignores a server's variables."""
+        """Loads only the named fields, so that a client ignores a server's variables."""
         return cls._load(given, given)
 
     @classmethod

@@ -11,7 +11,7 @@ from pydantic import SecretStr
 
 from longrecall.errors import NotFound
 from longrecall.memory import Memory
-from tests.context.histories import call_of, counted, said_in, small_talk, user
+from tests.prompt.histories import call_of, counted, said_in, small_talk, user
 from tests.serving import eventually, serving
 from tests.upstream import Drop, Failure, upstream
 
@@ -261,7 +261,7 @@ def test_a_reply_is_not_stored_if_its_prompt_was_deleted_from(memory, server, cl
     reply = ask(client, "What is the gate word?", stream=True, extra_body=options)
     assert "PLUMTREE" not in str(stored(memory))
     if where == "user":
-        assert memory.owner("ana").number == 0
+        assert memory.user_row("ana").number == 0
     else:
         ask(client, "What is the gate word?", reply, "Thanks.")
         assert "PLUMTREE" not in said_in(

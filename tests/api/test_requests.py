@@ -96,7 +96,7 @@ def test_a_body_of_unstated_length_is_refused_at_the_limit(server):
 
 @pytest.mark.embedded
 def test_a_recall_still_answers_when_the_disk_is_too_full_for_the_index(server, monkeypatch):
-    monkeypatch.setattr(edge, "_LEAST_FREE_BYTES", 2**62)
+    monkeypatch.setattr(edge, "_MIN_FREE_BYTES", 2**62)
     assert server.http.post(MESSAGES, json={"messages": [said("Tea")]}).status_code == 201
     recall = server.http.post("/v1/users/ana/recall", json={"query": "tea"})
     assert "Tea" in recall.json()["context"]

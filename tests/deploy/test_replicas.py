@@ -102,7 +102,7 @@ def test_work_that_a_killed_replica_leaves_is_finished_by_another(shared, tmp_pa
         assert users.find(db, "ana").pending > 0
     with Memory.open(tmp_path / "b", **shared) as heir:
         eventually(lambda: (now := heir.status()).pending + now.failed + now.erasing == 0)
-        assert heir.owner("ana").embedded == 300
+        assert heir.user_row("ana").embedded == 300
         assert sorted(ids(heir.search("ana", "parcel", top_k=400))) == sorted(m["id"] for m in many)
         assert heir.indexer._index.inventory("ben") == {}
 

@@ -12,6 +12,7 @@ from longrecall.importers import Imported, Importer, records
 from longrecall.results import Added
 from tests.importers.samples import KAYAK, chatgpt, claude, claude_turn, lines, saved, turn, zipped
 from tests.made_up import said
+from tests.serving import eventually
 
 OTHER = chatgpt("c2", turn("q2", "user", "My bike is blue.", at=60))
 EXPORT = {
@@ -195,6 +196,8 @@ def test_an_oversized_record_is_refused_before_it_is_built(
     account, start, item, count, end, complaint
 ):
     path = zipped(account.folder / "a.zip", {"a.json": start + item * count + end})
+    # The memory's background work on an earlier test's messages would be counted too.
+    eventually(lambda: not (status := account.memory.status()).pending and not status.erasing)
     tracemalloc.start()
     report = account.load_path(path)
     peak = tracemalloc.get_traced_memory()[1]

@@ -35,10 +35,10 @@ def test_an_upload_can_do_no_more_than_its_key(server, memory):
 def test_an_import_stops_when_the_admin_erases_its_user_and_nothing_remains(server, memory):
     def body():
         yield b'[{"role": "user", "content": "My kayak is red."}'
-        eventually(lambda: memory.owner("leaver").number)
+        eventually(lambda: memory.user_row("leaver").number)
         server.http.delete("/v1/users/leaver").raise_for_status()
         yield b"]"
 
     answer = server.http.post("/v1/users/leaver/import", content=body())
     assert (answer.status_code, answer.json()["imported"]["added"]) == (410, 0)
-    assert memory.owner("leaver").number == 0
+    assert memory.user_row("leaver").number == 0

@@ -5,11 +5,11 @@ from contextlib import ExitStack, closing
 import numpy as np
 import pytest
 
-from longrecall.index import Search, Tally, open_index
-from longrecall.passages import Filter
+from longrecall.index import PointCounts, Search, open_index
 from longrecall.settings import Settings
+from longrecall.text.passages import Filter
 from tests.backends import QDRANT_URL, fresh_collection
-from tests.index.points import BINDING, NOON, NORTH, passage
+from tests.index.points import IDENTITY, NOON, NORTH, passage
 
 
 @pytest.fixture(params=["edge", "local mode", *(["server"] if QDRANT_URL else [])])
@@ -26,7 +26,7 @@ def settings(request, tmp_path):
 
 @pytest.fixture
 def index(settings):
-    with closing(open_index(settings, BINDING)) as index:
+    with closing(open_index(settings, IDENTITY)) as index:
         yield index
 
 
@@ -40,7 +40,7 @@ def test_an_empty_index_finds_and_counts_nothing(index):
     index.remove("ana", [])
     index.check()
     assert [found(index, by) for by in (NORTH, {7: 1.0}, None)] == [[], [], []]
-    assert (index.tally("ana"), index.inventory("ana")) == (Tally(0, 0), {})
+    assert (index.count_points("ana"), index.inventory("ana")) == (PointCounts(0, 0), {})
 
 
 def test_search_by_meaning_is_exact(index):
@@ -66,7 +66,7 @@ def test_a_batch_is_answered_in_its_order(index):
 
 def test_a_passage_without_a_vector_never_replaces_one_that_has_it(index):
     index.add("ana", [passage(1, words={7: 1})])
-    assert (found(index, NORTH), index.tally("ana")) == ([], Tally(1, 0))
+    assert (found(index, NORTH), index.count_points("ana")) == ([], PointCounts(1, 0))
     index.add("ana", [passage(1, NORTH, {7: 1})])
     index.add("ana", [passage(1, words={7: 1}), passage(2)])
     assert found(index, NORTH) == found(index, {7: 1.0}) == [1]
@@ -80,7 +80,7 @@ def test_users_with_similar_ids_never_meet(index):
         index.add(user, [passage(id, NORTH, {7: 1})])
     for user, id in ids.items():
         assert [found(index, by, user) for by in (NORTH, {7: 1.0}, None)] == [[id]] * 3
-        assert (index.tally(user), index.inventory(user)) == (Tally(1, 1), {id: True})
+        assert (index.count_points(user), index.inventory(user)) == (PointCounts(1, 1), {id: True})
 
 
 def test_filters_admit_what_the_log_would(index):
@@ -123,9 +123,9 @@ def test_more_points_than_one_call_takes_are_stored_listed_and_removed(index):
 
 
 def test_points_outlive_a_restart_but_not_a_fresh_start(settings):
-    with closing(open_index(settings, BINDING)) as index:
+    with closing(open_index(settings, IDENTITY)) as index:
         index.add("ana", [passage(1, NORTH)])
-    with closing(open_index(settings, BINDING)) as index:
+    with closing(open_index(settings, IDENTITY)) as index:
         assert found(index, NORTH) == [1]
-    with closing(open_index(settings, BINDING, afresh=True)) as index:
+    with closing(open_index(settings, IDENTITY, afresh=True)) as index:
         assert found(index, NORTH) == []

@@ -4,24 +4,38 @@ from contextlib import closing
 
 import pytest
 
-from longrecall.index import Binding
+from longrecall.index import IndexIdentity
 from longrecall.index.edge import EdgeIndex
-from longrecall.passages import Passage
-from longrecall.words import weigh
+from longrecall.text.passages import Passage
+from longrecall.text.terms import bm25_weights
 
-BINDING = Binding("log", "model", 2)
+IDENTITY = IndexIdentity("log", "model", 2)
 VECTOR = b"\x00\x3c\x00\x00"
 
 
 def point(id, vector=None):
     return Passage(
-        id, id, "m", "s", b"", None, "user", None, 0, "", "", False, weigh("tea"), b"", vector
+        id,
+        id,
+        "m",
+        "s",
+        b"",
+        None,
+        "user",
+        None,
+        0,
+        "",
+        "",
+        False,
+        bm25_weights("tea"),
+        b"",
+        vector,
     )
 
 
 @pytest.fixture
 def index(tmp_path):
-    with closing(EdgeIndex(tmp_path / "index", BINDING)) as index:
+    with closing(EdgeIndex(tmp_path / "index", IDENTITY)) as index:
         index.add("ana", [point(id) for id in range(1000, 1500)])
         yield index
 
@@ -49,5 +63,5 @@ def test_a_purge_that_is_broken_off_leaves_the_shard_as_it_was(index, tmp_path):
     with pytest.raises(TimeoutError):
         index.purge(["ana"], fail)
     index.add("ana", [point(1)])
-    assert index.tally("ana") == (501, 0)
+    assert index.count_points("ana") == (501, 0)
     assert len(list((tmp_path / "index").iterdir())) == 1

@@ -9,9 +9,9 @@ from contextlib import closing
 import pytest
 
 from longrecall.errors import SetupError, Unavailable
-from longrecall.index import Tally, open_index
+from longrecall.index import PointCounts, open_index
 from longrecall.settings import Settings
-from tests.index.points import BINDING, NORTH, passage
+from tests.index.points import IDENTITY, NORTH, passage
 from tests.qdrant_stand_in import Refusal
 
 FIELDS = {"user", "session", "role", "tags", "timestamp"}
@@ -19,9 +19,9 @@ FIELDS = {"user", "session", "role", "tags", "timestamp"}
 
 @pytest.fixture
 def opened(stand_in, tmp_path):
-    def opened(binding=BINDING, afresh=False, **chosen):
+    def opened(identity=IDENTITY, afresh=False, **chosen):
         settings = Settings(**{"data": tmp_path, "qdrant_url": stand_in.url} | chosen)
-        return closing(open_index(settings, binding, afresh=afresh))
+        return closing(open_index(settings, identity, afresh=afresh))
 
     return opened
 
@@ -100,13 +100,13 @@ def test_a_malformed_url_is_refused_by_name(opened, url):
 
 @pytest.mark.parametrize("other", ["log", "model"])
 def test_the_collection_of_another_log_or_model_is_refused_until_reindexed(opened, other):
-    binding = BINDING._replace(**{other: "other"})
+    identity = IDENTITY._replace(**{other: "other"})
     with opened() as index:
         index.add("ana", [passage(1)])
     with pytest.raises(SetupError, match=f"(?s)another {other}.*reindex"):
-        opened(binding)
-    with opened(binding, afresh=True) as index:
-        assert index.tally("ana") == Tally(0, 0)
+        opened(identity)
+    with opened(identity, afresh=True) as index:
+        assert index.count_points("ana") == PointCounts(0, 0)
 
 
 @pytest.mark.parametrize("afresh", [False, True])
@@ -119,10 +119,10 @@ def test_another_programs_collection_is_never_used_or_dropped(opened, stand_in, 
 
 def test_a_collection_that_is_taken_over_is_no_longer_written(opened, monkeypatch):
     monkeypatch.setattr("longrecall.index.connection._VERIFIED_SECONDS", 0)
-    with opened() as first, opened(BINDING._replace(log="other"), afresh=True) as second:
+    with opened() as first, opened(IDENTITY._replace(log="other"), afresh=True) as second:
         with pytest.raises(Unavailable, match="another log"):
             first.add("ana", [passage(1)])
-        assert second.tally("ana") == Tally(0, 0)
+        assert second.count_points("ana") == PointCounts(0, 0)
 
 
 @pytest.mark.parametrize(
@@ -141,7 +141,7 @@ def test_any_failure_is_unavailable_and_passes(opened, stand_in, refusal):
             index.add("ana", [passage(1, NORTH)])
         stand_in.before = None
         index.add("ana", [passage(1, NORTH)])
-        assert index.tally("ana") == Tally(1, 1)
+        assert index.count_points("ana") == PointCounts(1, 1)
 
 
 @pytest.mark.parametrize(
@@ -159,4 +159,4 @@ def test_one_dropped_request_is_sent_again(opened, stand_in, status):
     with opened() as index:
         stand_in.before = refusing(Refusal(status), times=1)
         index.add("ana", [passage(1)])
-        assert index.tally("ana") == Tally(1, 0)
+        assert index.count_points("ana") == PointCounts(1, 0)

@@ -11,14 +11,15 @@ from pathlib import Path
 
 import pytest
 
+from longrecall.admin.backup import backup
 from longrecall.errors import SetupError
 from longrecall.log import format_1, migrations, passages, schema, tombstones
-from longrecall.log.opening import connect
+from longrecall.log.open import connect
 from longrecall.log.postgres import PostgresLog
-from longrecall.memory import Memory, maintenance
+from longrecall.memory import Memory
 from longrecall.messages import Message
-from longrecall.ranking import traits_of
-from longrecall.words import weigh
+from longrecall.text.features import features_of
+from longrecall.text.terms import bm25_weights
 from tests.made_up import files_holding, ids, said
 from tests.serving import eventually
 
@@ -73,17 +74,17 @@ def test_a_folder_of_format_1_opens_whole(folder):
 
 def test_what_was_stored_for_the_ranker_is_what_would_be_stored_now(folder):
     with Memory.open(folder) as memory, memory.log.read() as db:
-        (stored,) = passages.pages(db, memory.owner("ana"))
+        (stored,) = passages.pages(db, memory.user_row("ana"))
     assert len(stored) > 15
     for passage in stored:
-        assert passage.words == weigh(passage.text)
-        assert passage.traits == traits_of(passage.text, passage.timestamp)
+        assert passage.words == bm25_weights(passage.text)
+        assert passage.features == features_of(passage.text, passage.timestamp)
 
 
 def test_keys_ttls_summaries_deletions_and_unfinished_work_survive_the_upgrade(unfinished, caplog):
     with Memory.open(unfinished) as memory:
         assert_whole(memory)
-        user = memory.owner("ana")
+        user = memory.user_row("ana")
         deleted = user.hash(Message(**said("The gate word is PLUMTREE.")).content_hash)
         with memory.log.read() as db:
             assert tombstones.deleted_contents(db, user, [deleted]) == {deleted}
@@ -108,7 +109,7 @@ def test_an_upgrade_that_is_broken_off_changes_nothing_and_is_done_again(unfinis
 
 
 def test_a_backup_does_not_upgrade_the_log_under_an_older_server(unfinished, tmp_path):
-    assert maintenance.backup(unfinished, tmp_path / "backup") == len(HELD["export"])
+    assert backup(unfinished, tmp_path / "backup") == len(HELD["export"])
     assert format_of(unfinished) == 1
     with Memory.open(tmp_path / "backup") as memory:
         assert_whole(memory)

@@ -183,7 +183,7 @@ def test_a_lookup_by_id_reads_one_row_of_a_log_that_has_just_grown(database_url,
         for _ in range(15):
             memory.add("ana", "s", [{"role": "system", "content": "Be brief."}])
         added = memory.add("ana", "s", [{"role": "system", "content": "Be kind."}] * 3000)
-        owner = memory.owner("ana")
+        owner = memory.user_row("ana")
         with memory.log.snapshot() as db:
             before = db.exec_driver_sql(read_so_far).scalar()
             assert messages.rows_by_id(db, owner, added.ids[:1])

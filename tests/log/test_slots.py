@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from longrecall.log import compacting, migrations, slots
+from longrecall.log import compaction, migrations, slots
 from longrecall.log.sqlite import SqliteLog
 
 
@@ -92,10 +92,10 @@ def test_a_log_that_erases_as_much_as_it_stores_stops_growing(tmp_path):
 def test_compacting_shrinks_the_file_and_later_erasures_still_leave_nothing(
     tmp_path, monkeypatch, interrupted
 ):
-    churn, move_some = Churn(), compacting._move_some
+    churn, move_some = Churn(), compaction._move_some
 
     def move_once(db):
-        monkeypatch.setattr(compacting, "_move_some", lambda db: 1 / 0)
+        monkeypatch.setattr(compaction, "_move_some", lambda db: 1 / 0)
         return move_some(db)
 
     with new_log(tmp_path / "log.sqlite") as log:
@@ -103,13 +103,13 @@ def test_compacting_shrinks_the_file_and_later_erasures_still_leave_nothing(
         log.scrub()
         before = log.path.stat().st_size
         if interrupted:
-            monkeypatch.setattr(compacting, "_move_some", move_once)
+            monkeypatch.setattr(compaction, "_move_some", move_once)
             with pytest.raises(ZeroDivisionError):
-                compacting.compact(log)
+                compaction.compact(log)
             monkeypatch.undo()
-            compacting.finish(log)
+            compaction.finish(log)
             churn.check(log)
-        compacting.compact(log)
+        compaction.compact(log)
         assert log.path.stat().st_size < 0.45 * before
         churn.run(log)
         churn.check(log)

@@ -8,8 +8,9 @@ from contextlib import suppress
 
 import pytest
 
+from longrecall.admin.compact import compact
 from longrecall.errors import Unavailable
-from longrecall.memory import Memory, maintenance
+from longrecall.memory import Memory
 from longrecall.settings import Settings
 from tests.made_up import files_holding, ids, said
 from tests.serving import eventually
@@ -80,7 +81,7 @@ def test_when_messages_fill_the_disk_one_can_delete_ones_way_out(disk):
         eventually(lambda: memory.status().erasing == 0)
         memory.add("ben", "s", [picture(n) for n in range(5)])
     fill(disk)
-    maintenance.compact(Settings(data=disk / "data"))
+    compact(Settings(data=disk / "data"))
     assert (disk / "data/log.sqlite").stat().st_size < 2 * 2**20
     with Memory.open(disk / "data") as memory:
         assert memory.status().messages == 67

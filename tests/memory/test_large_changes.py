@@ -2,8 +2,10 @@
 
 import pytest
 
+from longrecall.jobs.cutter import Cutter
+from longrecall.jobs.eraser import Eraser
 from longrecall.log import passages, removals, schema
-from longrecall.memory import Memory, cutter, eraser
+from longrecall.memory import Memory
 from tests.made_up import files_holding, ids, said
 from tests.serving import eventually
 
@@ -16,8 +18,8 @@ LONG = " ".join(f"Shelf {number} holds PLUMTREE jam from the orchard." for numbe
 @pytest.fixture
 def no_background(monkeypatch):
     """Leaves the log as a crash right after the first commit would."""
-    monkeypatch.setattr(cutter.Cutter, "_step", lambda self: False)
-    monkeypatch.setattr(eraser.Eraser, "_remove_some", lambda self: False)
+    monkeypatch.setattr(Cutter, "step", lambda self: False)
+    monkeypatch.setattr(Eraser, "_remove_some", lambda self: False)
 
 
 def rows_left(memory):
@@ -32,7 +34,7 @@ def rows_left(memory):
 def test_a_large_write_is_found_by_its_words_after_a_restart(settings):
     with Memory.open(settings) as memory:
         memory.add("ana", "s", [said(LONG, "long"), *MANY])
-        assert memory.owner("ana").passages == 0
+        assert memory.user_row("ana").passages == 0
     with Memory.open(settings) as memory:
         assert memory.search("ana", "shelf 4999")[0].id == "long"
         assert memory.search("ana", "crate 699")[0].id == "m699"
@@ -42,13 +44,13 @@ def test_a_large_write_is_found_by_its_words_after_a_restart(settings):
 def test_cutting_that_is_broken_off_goes_on_where_it_was(memory, monkeypatch):
     memory.add("ana", "s", [said(LONG, "long")])
     with monkeypatch.context() as patch:
-        patch.setattr(memory._cutter, "_on_cut", lambda: 1 / 0)
+        patch.setattr(memory._recaller.cutter, "_on_cut", lambda: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             memory.search("ana", "shelf")
-    assert memory.owner("ana").passages > 0
+    assert memory.user_row("ana").passages > 0
     memory.search("ana", "shelf")
     with memory.log.read() as db:
-        stored = passages.ending(db, memory.owner("ana"), "s", 10_000)
+        stored = passages.ending(db, memory.user_row("ana"), "s", 10_000)
     assert "".join(passage.text for passage in reversed(stored)) == LONG
 
 
@@ -69,7 +71,7 @@ def test_a_large_deletion_is_whole_after_a_restart(settings, stalled_model, way)
             assert removals.users_with_any(db)
     with Memory.open(settings) as memory:
         assert "PLUMTREE" not in repr(memory.search("ana", "plumtree orchard", top_k=1000))
-        assert memory.owner("ana").passages == (2 if way == "edit" else 1)
+        assert memory.user_row("ana").passages == (2 if way == "edit" else 1)
         assert memory.status().messages == (3 if way == "edit" else 1)
 
 
@@ -84,7 +86,8 @@ def test_an_erased_user_leaves_no_row_and_a_namesake_starts_empty(memory):
     assert ids(memory.search("ana", "crate", top_k=99)) == ["m3"]
     assert len(list(export)) < 200
     memory.forget_user("ana")
-    memory._eraser.stop()
+    memory._eraser.stopping.set()
+    eventually(lambda: memory._eraser.finish() or not memory.status().erasing)
     assert rows_left(memory) == {}
     assert files_holding(memory.settings.data, "PLUMTREE") == []
 
@@ -99,4 +102,4 @@ def test_wide_metadata_takes_room_once_and_still_filters(memory):
     with memory.log.read() as db:
         stored = db.exec_driver_sql("SELECT sum(length(data)) FROM slots").scalar()
     assert stored < 1_000_000
-    eventually(lambda: not memory.owner("ana").cutting)
+    eventually(lambda: not memory.user_row("ana").cutting)

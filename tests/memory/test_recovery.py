@@ -5,12 +5,14 @@ from contextlib import closing
 
 import pytest
 
+from longrecall.admin.backup import backup
+from longrecall.admin.reindex import reindex
 from longrecall.errors import SetupError
 from longrecall.folder import DataFolder
 from longrecall.index import edge, shard
+from longrecall.jobs.embedder import Embedder
 from longrecall.log import erasure, schema
-from longrecall.memory import Memory, maintenance
-from longrecall.memory.embedder import Embedder
+from longrecall.memory import Memory
 from longrecall.settings import DEFAULT_MODEL, Settings
 from longrecall_embeddings import Encoder
 from tests.made_up import ids, said
@@ -52,7 +54,7 @@ def scribble(path):
 @pytest.mark.parametrize("damage", [truncate, scribble, os.unlink])
 def test_a_damaged_index_is_refilled_without_embedding(folder, damage, monkeypatch):
     for path in [path for path in folder.index.rglob("*") if path.is_file()]:
-        if path.name != "seal":
+        if path.name != "closed":
             damage(path)
     monkeypatch.delattr(Encoder, "encode_passages")
     with Memory.open(folder.path) as memory:
@@ -82,14 +84,14 @@ def test_an_index_that_cannot_be_saved_does_not_spoil_the_stop(folder, monkeypat
 
     with monkeypatch.context() as patch, Memory.open(folder.path) as memory:
         assert_whole(memory)
-        patch.setattr(shard, "_seal_of", no_space)
+        patch.setattr(shard, "_marker_of", no_space)
     with Memory.open(folder.path) as memory:
         assert_whole(memory)
 
 
 def test_embedding_goes_on_after_a_restart(settings, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(Embedder, "_step", lambda self: False)
+        patch.setattr(Embedder, "step", lambda self: False)
         with Memory.open(settings) as memory:
             memory.add("ana", "s", NOTES)
             assert memory.status().pending == 3
@@ -109,7 +111,7 @@ def test_searches_are_the_same_while_the_disk_has_no_room_for_the_index(memory, 
         for n, name in enumerate(("Apple", "Pear", "Fig", "Plum", "Lime") * 6, 10)
     ]
     with monkeypatch.context() as patch:
-        patch.setattr(edge, "_LEAST_FREE_BYTES", 2**62)
+        patch.setattr(edge, "_MIN_FREE_BYTES", 2**62)
         memory.add("ana", "s", NOTES + rows, wait=True)
         scanned = answers()
         assert not DataFolder(memory.settings.data).index.exists()
@@ -133,25 +135,25 @@ def test_another_model_is_refused_until_a_reindex_that_can_be_resumed(folder):
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        maintenance.reindex(other, interrupt)
+        reindex(other, interrupt)
     with pytest.raises(SetupError, match="unfinished"):
         Memory.open(other)
     steps = []
-    maintenance.reindex(other, lambda *step: steps.append(step))
+    reindex(other, lambda *step: steps.append(step))
     assert steps[-1] == ("Indexing", 3, 3)
     with Memory.open(folder.path) as memory:
         assert (memory.status().model, memory.status().pending) == (OTHER_MODEL, 0)
         assert_whole(memory)
-        assert memory.owner("ana").passages == 3
+        assert memory.user_row("ana").passages == 3
 
 
 @pytest.mark.usefixtures("any_database")
 def test_a_backup_of_a_live_memory_restores_whole(memory, tmp_path):
     memory.add("ana", "s", NOTES, wait=True)
     key = memory.keys.create("ana")
-    assert maintenance.backup(memory.settings, tmp_path / "backup") == 3
+    assert backup(memory.settings, tmp_path / "backup") == 3
     with pytest.raises(SetupError, match="not an empty folder"):
-        maintenance.backup(memory.settings, tmp_path / "backup")
+        backup(memory.settings, tmp_path / "backup")
     with Memory.open(tmp_path / "backup") as restored:
         assert list(restored.export("ana")) == list(memory.export("ana"))
         assert restored.keys.find(key.secret).user == "ana"

@@ -11,13 +11,16 @@ from hypothesis import strategies as st
 from longrecall import limits
 from longrecall.fields import microseconds
 from longrecall.messages import Message
-from longrecall.passages import Passage
-from longrecall.ranking import Corpus, Pool, Ranking, Scale, read_query, traits_of
-from longrecall.ranking.pool import widen
+from longrecall.ranking.calibration import Calibration
+from longrecall.ranking.candidates import Candidates, widen
+from longrecall.ranking.corpus import Corpus
+from longrecall.ranking.ranker import Ranking
 from longrecall.ranking.signals import SIGNALS
-from longrecall.ranking.traits import TRAITS
 from longrecall.ranking.weights import WEIGHTS
-from longrecall.words import weigh
+from longrecall.retrieval.query import parse_query
+from longrecall.text.features import FEATURES, features_of
+from longrecall.text.passages import Passage
+from longrecall.text.terms import bm25_weights
 
 WORDS = (
     "last next this 31 29 0 999 years ago february winter 2024 1900-01-01 99/99/2020 tuesday in "
@@ -25,12 +28,14 @@ WORDS = (
 )
 texts = st.lists(st.sampled_from(WORDS.split()) | st.text(max_size=4), max_size=7).map(" ".join)
 moments = st.datetimes(datetime(1900, 1, 2), datetime(2999, 12, 30), timezones=st.just(UTC))  # noqa: DTZ001
-SCALE = Scale(np.float32([1, 0, 0]), np.float32([0, 0, 0]), unrelated=0, answering=0.5, apart=0)
+SCALE = Calibration(
+    np.float32([1, 0, 0]), np.float32([0, 0, 0]), unrelated=0, answering=0.5, apart=0
+)
 
 
 def query_of(text, now, recent=()):
     said = [Message(role="user", content=each) for each in recent]
-    return read_query(
+    return parse_query(
         text, now=now, zone=ZoneInfo("Asia/Tokyo"), recent=said, speakers={"Ana", " "}
     )
 
@@ -44,8 +49,8 @@ def candidates(draw):
         where = id, id // 2, f"m{id // 2}", f"s{id // 10}", bytes([id]), id - 1 if id % 10 else None
         speaker = ("user", "Ana") if id // 2 % 2 else ("assistant", None)
         derived = (
-            weigh(text),
-            traits_of(text, timestamp),
+            bm25_weights(text),
+            features_of(text, timestamp),
             vector and np.array(vector, "<f2").tobytes(),
         )
         passages.append(Passage(*where, *speaker, timestamp, "", text, id % 3 == 0, *derived))
@@ -58,7 +63,7 @@ def test_only_admitted_passages_come_back_whatever_their_order(text, now, recent
     query = query_of(text, now, recent)
     corpus, vector = Corpus(20, dict.fromkeys(query.words[::2], 2)), np.float32([0, 0.8, 0.6])
     ranking, reverse = (
-        Ranking(Pool(query, vector, each, corpus, lambda p: p.id not in barred, SCALE))
+        Ranking(Candidates(query, vector, each, corpus, lambda p: p.id not in barred, SCALE))
         for each in (found, found[::-1])
     )
     hits = ranking.best(100, explain=True)
@@ -75,9 +80,9 @@ def test_only_admitted_passages_come_back_whatever_their_order(text, now, recent
 @settings(max_examples=300)
 @given(texts, moments)
 def test_any_text_at_any_time_has_traits(text, moment):
-    [traits] = np.frombuffer(traits_of(text, microseconds(moment)), TRAITS)
-    assert traits["tokens"] > 0
-    assert traits["first_day"] <= traits["last_day"]
+    [features] = np.frombuffer(features_of(text, microseconds(moment)), FEATURES)
+    assert features["tokens"] > 0
+    assert features["first_day"] <= features["last_day"]
 
 
 @pytest.mark.parametrize("filler", ["z", " ", "a.", "may 1 ", "牙"])
@@ -95,4 +100,5 @@ def test_every_finite_half_is_widened_as_numpy_would():
 
 
 def test_the_file_has_a_weight_for_each_fitted_signal_and_no_other():
-    assert list(WEIGHTS.signals) == [name for name, each in SIGNALS.items() if each.weight is None]
+    assert sorted([*WEIGHTS.signals, *WEIGHTS.set_signals]) == sorted(SIGNALS)
+    assert WEIGHTS.in_a_statement.keys() <= SIGNALS.keys()

@@ -120,6 +120,7 @@ def test_a_word_finds_its_message_in_any_script(person, language):
         assert wanted in speaker.recalled(query)
 
 
+@pytest.mark.slow
 def test_a_multilingual_model_finds_across_languages():
     fact = "У меня аллергия на арахис"
     others = "I play the cello", "Я живу в Казани", "What a rainy day", "Мой кот любит рыбу"

@@ -4,13 +4,13 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from longrecall.fields import moment_at
-from longrecall.ranking.periods import read_period
+from longrecall.retrieval.periods import parse_period
 
 FRIDAY = datetime.fromisoformat("2026-06-05T12:00Z")
 
 
 def days(text, zone="UTC"):
-    period, _ = read_period(text, FRIDAY, ZoneInfo(zone))
+    period, _ = parse_period(text, FRIDAY, ZoneInfo(zone))
     return period and " ".join(dict.fromkeys(map(str, period.days)))
 
 
@@ -73,7 +73,7 @@ def test_a_question_about_what_is_to_come_looks_ahead():
 
 
 def test_a_day_is_the_users_own_even_when_the_clocks_change():
-    period, rest = read_period("What broke on 29 March 2026?", FRIDAY, ZoneInfo("Europe/Berlin"))
+    period, rest = parse_period("What broke on 29 March 2026?", FRIDAY, ZoneInfo("Europe/Berlin"))
     assert str(moment_at(period.since)) == "2026-03-28 23:00:00+00:00"
     assert str(moment_at(period.until + 1)) == "2026-03-29 22:00:00+00:00"
     assert rest == "What broke?"

@@ -3,11 +3,11 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from longrecall.cli.simulate import simulate
+from longrecall.cli.commands.simulation import simulate
 from longrecall.errors import InvalidInput
 from longrecall.results import Recall
 from longrecall.simulation.play import Bill
-from tests.context.histories import counted, small_talk
+from tests.prompt.histories import counted, small_talk
 
 
 def run(*arguments):

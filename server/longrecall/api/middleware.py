@@ -15,8 +15,7 @@ from longrecall import limits
 from longrecall.api.metrics import Metrics
 from longrecall.api.problems import problem_of
 from longrecall.api.service import STOPPING, Service
-from longrecall.errors import InvalidInput, LongrecallError, TooLarge, Unavailable
-from longrecall.memory.pace import without_text
+from longrecall.errors import InvalidInput, LongrecallError, TooLarge, Unavailable, without_text
 
 logger = logging.getLogger("longrecall.requests")
 

@@ -14,6 +14,7 @@ from longrecall.api.pools import Pools
 from longrecall.api.quotas import Quota
 from longrecall.errors import Overloaded, Unavailable
 from longrecall.folder import DataFolder
+from longrecall.llm.upstream import Llm
 from longrecall.memory import Memory
 from longrecall.settings import Settings
 
@@ -28,6 +29,7 @@ class Service:
         self._admin_key = ""
         self._in_flight = Counter[str]()
         self.stopping = False
+        self.llm = Llm(settings)
         self.pools = Pools(remote_stores=bool(settings.database_url or settings.qdrant_url))
         self.body_bytes = Quota(8 * limits.BODY_BYTES, limits.BODY_BYTES)
         self.body_values = Quota(4 * limits.VALUES, limits.VALUES)

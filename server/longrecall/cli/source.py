@@ -31,7 +31,7 @@ def opened(url: str | None, data: str | None, *, create: bool = False) -> Iterat
         if not create:
             require_memory(settings)
         from longrecall.memory import Memory
-        from longrecall.memory.stores import as_last_served
+        from longrecall.memory.open import as_last_served
 
         with Memory.open(as_last_served(settings)) as memory:
             yield memory

@@ -22,7 +22,7 @@ class Row(BaseModel):
 
 
 def summarise(scores: Sequence[Score], budgets: Sequence[int]) -> list[Row]:
-    """For each method a row for all questions, then one for each category."""
+    """Returns, for each method, a row for all questions and then one for each category."""
     categories = [None, *sorted({score.category for score in scores})]
     return [
         _row(
@@ -46,7 +46,7 @@ def _row(scores: Sequence[Score], category: str | None, budgets: Sequence[int]) 
 
 
 def table(name: str, rows: Sequence[Row]) -> Table:
-    """The baselines in total, and longrecall by category too."""
+    """Shows the baselines in total, and longrecall by category too."""
     title = Text(f"{_printable(name)}: % of evidence in the top {TOP_K}, and by budget in tokens")
     table = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False)
     table.add_column(overflow="fold")
@@ -63,7 +63,7 @@ def table(name: str, rows: Sequence[Row]) -> Table:
 
 
 def plot(sets: Mapping[str, Sequence[Row]], path: Path) -> None:
-    """Recall against budget, a panel for each set."""
+    """Draws recall against budget, in a panel for each set."""
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(max(3.6 * len(sets), 5), 3.6), dpi=150, layout="constrained")

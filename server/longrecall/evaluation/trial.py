@@ -14,15 +14,16 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from longrecall import limits
-from longrecall.context.block import pack
 from longrecall.evaluation.caching import CachingEncoder
 from longrecall.evaluation.histories import History, Question, Said
 from longrecall.log import passages
 from longrecall.memory import Memory
-from longrecall.memory.stores import open_stores
-from longrecall.ranking import Find, line_tokens
+from longrecall.memory.open import open_stores
+from longrecall.prompt.block import pack
+from longrecall.ranking.ranker import ScoredPassage
 from longrecall.results import Hit
 from longrecall.settings import Settings
+from longrecall.text.features import line_tokens
 from longrecall_embeddings import Vectors
 
 METHODS = "longrecall", "vector top-k", "sliding window"
@@ -30,7 +31,7 @@ TOP_K = 10
 MESSAGE_TOKENS = 7
 """What a prompt spends around the block, which is a message of its own."""
 
-_LEAST_EXCERPT_CHARACTERS = 200
+_MIN_EXCERPT_CHARACTERS = 200
 _POLL_SECONDS = 0.02
 
 
@@ -74,8 +75,8 @@ class Trial:
 
     def score(self, history: History, budgets: Sequence[int]) -> Iterator[Score]:
         user = self.store(history.messages)
-        finds = self._oldest_first(user)
-        vectors = self._with_names(finds)
+        ranked = self._oldest_first(user)
+        vectors = self._with_names(ranked)
         for question in history.questions:
             text, now = question.question, asked_at(question, history)
             hits = self.memory.search(user, text, now=now, top_k=TOP_K)
@@ -91,24 +92,28 @@ class Trial:
                 [recall.tokens for recall in recalls],
             )
             closest = np.argsort(-(vectors @ self.encoder.encode_query(text)))
-            yield _baseline(METHODS[1], question, [finds[i] for i in closest], budgets, now)
-            yield _baseline(METHODS[2], question, finds[::-1], budgets, now)
+            yield _baseline(METHODS[1], question, [ranked[i] for i in closest], budgets, now)
+            yield _baseline(METHODS[2], question, ranked[::-1], budgets, now)
 
-    def _with_names(self, finds: Sequence[Find]) -> Vectors:
+    def _with_names(self, ranked: Sequence[ScoredPassage]) -> Vectors:
         """Plain vector search knows who spoke only if it is in the text."""
-        vectors = np.zeros((len(finds), self.encoder.card.dimension), np.float32)
-        for row, (passage, *_) in enumerate(finds):
+        vectors = np.zeros((len(ranked), self.encoder.card.dimension), np.float32)
+        for row, (passage, *_) in enumerate(ranked):
             text = f"{passage.name}: {passage.text}" if passage.name else passage.text
             vectors[row] = self.encoder.encode_passages([text])[0]
         self.encoder.save()
         return vectors
 
-    def _oldest_first(self, user: str) -> list[Find]:
-        row = self.memory.owner(user)
+    def _oldest_first(self, user: str) -> list[ScoredPassage]:
+        row = self.memory.user_row(user)
         with self.memory.log.read() as db:
             stored = list(itertools.chain(*passages.pages(db, row)))
         stored.sort(key=lambda passage: (passage.timestamp, passage.sequence, passage.position))
-        return [Find(each, 0.0, line_tokens(each.text)) for each in stored if each.role != "tool"]
+        return [
+            ScoredPassage(each, 0.0, line_tokens(each.text))
+            for each in stored
+            if each.role != "tool"
+        ]
 
 
 def asked_at(question: Question, history: History) -> datetime:
@@ -121,18 +126,22 @@ def share_found(question: Question, ids: Iterable[str]) -> float:
 
 
 def share_shown(question: Question, hits: Iterable[Hit]) -> float:
-    """A scrap of a message does not count."""
-    whole = (hit for hit in hits if not hit.excerpt or len(hit.text) >= _LEAST_EXCERPT_CHARACTERS)
+    """Like `share_found`, but a short excerpt of a message does not count."""
+    whole = (hit for hit in hits if not hit.excerpt or len(hit.text) >= _MIN_EXCERPT_CHARACTERS)
     return share_found(question, (hit.id for hit in whole))
 
 
 def _baseline(
-    method: str, question: Question, finds: list[Find], budgets: Sequence[int], now: datetime
+    method: str,
+    question: Question,
+    ranked: list[ScoredPassage],
+    budgets: Sequence[int],
+    now: datetime,
 ) -> Score:
-    """`finds` in their order, under the same frame as a recall."""
-    messages = list(dict.fromkeys(find.passage.message for find in finds))
+    """Scores the passages in the order given, packed under the same frame as a recall."""
+    messages = list(dict.fromkeys(scored.passage.message for scored in ranked))
     blocks = [
-        pack(finds, budget=budget - MESSAGE_TOKENS, top_k=None, now=now, zone=ZoneInfo("UTC"))
+        pack(ranked, budget=budget - MESSAGE_TOKENS, top_k=None, now=now, zone=ZoneInfo("UTC"))
         for budget in budgets
     ]
     return Score(

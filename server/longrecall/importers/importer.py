@@ -159,4 +159,4 @@ class Importer:
             renamed = message.model_copy(update={"id": id_within(session, str(message.id))})
             self._store(session, [named._replace(message=renamed)])
         else:
-            self.report.refuse(location, str(error).partition(" Nothing was stored")[0])
+            self.report.refuse(location, error.facts.get("cause", error))

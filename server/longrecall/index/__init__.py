@@ -1,7 +1,7 @@
 """The index finds candidates: one Qdrant point a passage, with no text. The log can refill it."""
 
-from longrecall.index.opening import open_index
-from longrecall.index.protocol import Binding, Index, NoRoom, Search, Tally
-from longrecall.index.scanning import scan
+from longrecall.index.open import open_index
+from longrecall.index.protocol import Index, IndexIdentity, NoRoom, PointCounts, Search
+from longrecall.index.scan import scan
 
-__all__ = ["Binding", "Index", "NoRoom", "Search", "Tally", "open_index", "scan"]
+__all__ = ["Index", "IndexIdentity", "NoRoom", "PointCounts", "Search", "open_index", "scan"]

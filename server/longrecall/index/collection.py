@@ -6,7 +6,7 @@ from qdrant_client import QdrantClient, models
 from qdrant_client.http.exceptions import UnexpectedResponse
 
 from longrecall.errors import SetupError
-from longrecall.index.protocol import KEYWORD_FIELDS, MEANING, WORDS, Binding
+from longrecall.index.protocol import KEYWORD_FIELDS, MEANING, WORDS, IndexIdentity
 from longrecall.settings import Settings
 
 # Qdrant keeps a client and a server compatible across one minor version.
@@ -25,25 +25,25 @@ _PAYLOAD_INDEXES: dict[str, Any] = {
 }
 
 
-def prepare(client: QdrantClient, settings: Settings, binding: Binding) -> None:
+def prepare(client: QdrantClient, settings: Settings, identity: IndexIdentity) -> None:
     """Makes what is missing. Other replicas may be doing the same, or have died half way."""
     name = settings.qdrant_collection
     _check_version(client)
     if not client.collection_exists(name):
         try:
-            _create(client, settings, binding)
+            _create(client, settings, identity)
         except UnexpectedResponse:
             if not client.collection_exists(name):
                 raise
     found = client.get_collection(name)
-    bound = _binding_of(name, found)
-    if bound.log != binding.log:
+    bound = _identity_of(name, found)
+    if bound.log != identity.log:
         raise SetupError(
             f"The Qdrant collection {name!r} belongs to another log. Set "
             "LONGRECALL_QDRANT_COLLECTION to a new name or, if that log is no longer in use, "
             "run `longrecall reindex` to take the collection over."
         )
-    if bound != binding:
+    if bound != identity:
         raise SetupError(
             f"The Qdrant collection {name!r} holds the vectors of another model. "
             "Run `longrecall reindex`."
@@ -56,7 +56,7 @@ def prepare(client: QdrantClient, settings: Settings, binding: Binding) -> None:
 def drop(client: QdrantClient, name: str) -> None:
     _check_version(client)
     if client.collection_exists(name):
-        _binding_of(name, client.get_collection(name))
+        _identity_of(name, client.get_collection(name))
         client.delete_collection(name)
 
 
@@ -67,18 +67,18 @@ def _check_version(client: QdrantClient) -> None:
         raise SetupError(f"The Qdrant server has version {version}. Upgrade to {oldest} or later.")
 
 
-def _binding_of(name: str, found: models.CollectionInfo) -> Binding:
+def _identity_of(name: str, found: models.CollectionInfo) -> IndexIdentity:
     if mark := (found.config.metadata or {}).get(_MARK):
-        return Binding(**mark)
+        return IndexIdentity(**mark)
     raise SetupError(
         f"The Qdrant collection {name!r} was not made by longrecall, and is left as it is. "
         "Set LONGRECALL_QDRANT_COLLECTION to a new name."
     )
 
 
-def _create(client: QdrantClient, settings: Settings, binding: Binding) -> None:
+def _create(client: QdrantClient, settings: Settings, identity: IndexIdentity) -> None:
     meaning = models.VectorParams(
-        size=binding.dimension,
+        size=identity.dimension,
         distance=models.Distance.DOT,
         datatype=models.Datatype.FLOAT16,
         memory=_COLD,
@@ -94,5 +94,5 @@ def _create(client: QdrantClient, settings: Settings, binding: Binding) -> None:
         replication_factor=settings.qdrant_copies,
         # Half of the copies, so that with two or more a node may be lost.
         write_consistency_factor=(settings.qdrant_copies + 1) // 2,
-        metadata={_MARK: binding._asdict()},
+        metadata={_MARK: identity._asdict()},
     )

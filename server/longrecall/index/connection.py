@@ -17,7 +17,7 @@ from qdrant_client.http.exceptions import (
 
 from longrecall.errors import SetupError, Unavailable
 from longrecall.index import collection
-from longrecall.index.protocol import Binding
+from longrecall.index.protocol import IndexIdentity
 from longrecall.settings import Settings
 
 T = TypeVar("T")
@@ -34,9 +34,9 @@ _FAILURES = (ApiException, QdrantException, json.JSONDecodeError, AssertionError
 
 
 class Connection:
-    def __init__(self, settings: Settings, binding: Binding) -> None:
+    def __init__(self, settings: Settings, identity: IndexIdentity) -> None:
         self._settings = settings
-        self._binding = binding
+        self._identity = identity
         self._client = _client_for(settings)
         self._verified_until = 0.0
 
@@ -66,7 +66,7 @@ class Connection:
         self._client.close()
 
     def _verify(self) -> None:
-        self._try(lambda client: collection.prepare(client, self._settings, self._binding))
+        self._try(lambda client: collection.prepare(client, self._settings, self._identity))
         self._verified_until = time.monotonic() + _VERIFIED_SECONDS
 
     def _try(self, request: Callable[[QdrantClient], T], *, again: bool = True) -> T:
@@ -99,7 +99,7 @@ def _client_for(settings: Settings) -> QdrantClient:
 
 
 def _is_passing(error: Exception) -> bool:
-    """A dropped connection or a node that is leaving. A timeout has cost too much already."""
+    """Whether it is worth a retry. A timeout is not, since it has cost too much already."""
     if isinstance(error, ResponseHandlingException):
         return isinstance(error.source, httpx.NetworkError | httpx.RemoteProtocolError)
     return isinstance(error, UnexpectedResponse) and error.status_code in (502, 503)

@@ -15,39 +15,39 @@ from longrecall.errors import Unavailable
 from longrecall.index.protocol import (
     MEANING,
     WORDS,
-    Binding,
+    IndexIdentity,
     NoRoom,
+    PointCounts,
     Search,
-    Tally,
     keywords_of,
     payload_of,
     vectors_of,
 )
-from longrecall.index.shard import Shard, delete_files, is_sealed, shards_in
-from longrecall.passages import Filter, Passage
+from longrecall.index.shard import Shard, delete_files, shards_in, was_closed_cleanly
+from longrecall.text.passages import Filter, Passage
 
 _SHARDS = 32
 # Edge holds the GIL in every call, so calls are kept to a few milliseconds.
 _POINTS_A_CALL = 32
 _IDS_A_CALL = 5000
 # Until it is flushed, Edge keeps a second copy of each change in memory.
-_MOST_UNFLUSHED = 20_000
+_MAX_UNFLUSHED = 20_000
 # Edge writes through memory maps, and on a full disk that kills the process.
-_LEAST_FREE_BYTES = 16 * 1024 * 1024
+_MIN_FREE_BYTES = 16 * 1024 * 1024
 
 
 class EdgeIndex:
-    def __init__(self, folder: Path, binding: Binding) -> None:
+    def __init__(self, folder: Path, identity: IndexIdentity) -> None:
         self._folder = folder
-        self._binding = binding
+        self._identity = identity
         self._lock = threading.RLock()
         self._open: dict[str, Shard] = {}
-        self._sealed: dict[str, Path] = {}
+        self._closed: dict[str, Path] = {}
         self._freed_bytes = 0
         """What was discarded for want of room, and would be taken again by a refill."""
         for path in shards_in(folder):
-            if is_sealed(path, binding):
-                self._sealed[path.stem] = path
+            if was_closed_cleanly(path, identity):
+                self._closed[path.stem] = path
             else:
                 delete_files(path)
 
@@ -71,9 +71,11 @@ class EdgeIndex:
         with self._using(_shard_of(user)) as shard:
             return [_search(shard.points, user, search) for search in searches]
 
-    def tally(self, user: str) -> Tally:
+    def count_points(self, user: str) -> PointCounts:
         with self._using(_shard_of(user)) as shard:
-            return Tally(*(shard.points.count(edge.CountRequest(True, k)) for k in _kinds(user)))
+            return PointCounts(
+                *(shard.points.count(edge.CountRequest(True, k)) for k in _kinds(user))
+            )
 
     def holds(self, user: str, id: int) -> bool:
         with self._using(_shard_of(user)) as shard:
@@ -111,13 +113,13 @@ class EdgeIndex:
         for name in list(self._open):
             # One that cannot be saved, as on a full disk, is refilled after the next start.
             with suppress(Unavailable), self._using(name) as shard:
-                shard.seal(self._binding)
+                shard.close_cleanly(self._identity)
                 del self._open[name]
 
     def _update(self, user: str, operation: edge.UpdateOperation, points: int) -> None:
         with self._using(_shard_of(user)) as shard:
             shard.update(operation, points)
-            if sum(each.unflushed for each in self._open.values()) <= _MOST_UNFLUSHED:
+            if sum(each.unflushed for each in self._open.values()) <= _MAX_UNFLUSHED:
                 return
             fullest = max(self._open, key=lambda name: self._open[name].unflushed)
         with self._using(fullest) as shard:
@@ -126,7 +128,7 @@ class EdgeIndex:
     def _rewrite(self, name: str, pause: Callable[[], None]) -> None:
         """Deleted points leave traces in a shard, so its live points move to a new one."""
         with self._using(name) as old:
-            new = old.successor = Shard.create(self._new_path(name), self._binding)
+            new = old.successor = Shard.create(self._new_path(name), self._identity)
         offset, spare = None, new
         try:
             while spare is new:
@@ -143,14 +145,14 @@ class EdgeIndex:
 
     @contextmanager
     def _using(self, name: str) -> Iterator[Shard]:
-        """The shard, opened on first use. If Edge fails on it, it is discarded."""
+        """Yields the shard, opening it on first use. If Edge fails on it, it is discarded."""
         with self._lock:
             self._require_room(name)
             try:
-                if path := self._sealed.pop(name, None):
-                    self._open[name] = Shard.unseal(path)
+                if path := self._closed.pop(name, None):
+                    self._open[name] = Shard.reopen(path)
                 elif name not in self._open:
-                    self._open[name] = Shard.create(self._new_path(name), self._binding)
+                    self._open[name] = Shard.create(self._new_path(name), self._identity)
                 yield self._open[name]
             except (KeyboardInterrupt, SystemExit):
                 raise
@@ -162,7 +164,7 @@ class EdgeIndex:
 
     def _require_room(self, name: str) -> None:
         """A shard that cannot follow the log would keep what is erased, so it goes."""
-        if (free := self._free_bytes()) >= _LEAST_FREE_BYTES + self._freed_bytes:
+        if (free := self._free_bytes()) >= _MIN_FREE_BYTES + self._freed_bytes:
             self._freed_bytes = 0
             return
         self._discard(name)
@@ -173,7 +175,7 @@ class EdgeIndex:
         return shutil.disk_usage(self._folder.parent).free
 
     def _discard(self, name: str) -> None:
-        self._sealed.pop(name, None)
+        self._closed.pop(name, None)
         if shard := self._open.pop(name, None):
             shard.discard()
         for path in shards_in(self._folder):
@@ -215,7 +217,7 @@ def _filter(user: str, filter: Filter) -> edge.Filter:
 
 
 def _kinds(user: str) -> tuple[edge.Filter, edge.Filter]:
-    """All of a user's points, and those with a vector."""
+    """Returns one filter for all of a user's points, and one for those with a vector."""
     everything = _filter(user, Filter())
     return everything, edge.Filter([everything, edge.HasVectorCondition(MEANING)])
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from longrecall.errors import Unavailable
-from longrecall.passages import ANY_TAG, Filter, Passage
-from longrecall.words import WORD
+from longrecall.text.passages import ANY_TAG, Filter, Passage
+from longrecall.text.terms import TERM
 from longrecall_embeddings import Vectors
 
 MEANING, WORDS = "meaning", "words"
@@ -19,7 +19,7 @@ class NoRoom(Unavailable):
     """The disk is too full for the embedded index, which has let go of the user's points."""
 
 
-class Binding(NamedTuple):
+class IndexIdentity(NamedTuple):
     """An index is good for one log and one model."""
 
     log: str
@@ -34,7 +34,7 @@ class Search(NamedTuple):
     limit: int
 
 
-class Tally(NamedTuple):
+class PointCounts(NamedTuple):
     passages: int
     embedded: int
 
@@ -48,20 +48,20 @@ class Index(Protocol):
     def remove(self, user: str, ids: Sequence[int]) -> None: ...
 
     def search(self, user: str, searches: Sequence[Search]) -> list[list[int]]:
-        """For each search, the ids of the best passages, best first."""
+        """Returns the ids of the best passages for each search, best first."""
 
-    def tally(self, user: str) -> Tally: ...
+    def count_points(self, user: str) -> PointCounts: ...
 
     def holds(self, user: str, id: int) -> bool: ...
 
     def inventory(self, user: str) -> dict[int, bool]:
-        """The ids of a user's points, and whether each has its vector."""
+        """Maps the id of each of a user's points to whether it has its vector."""
 
     def purge(self, users: Collection[str], pause: Callable[[], None]) -> None:
         """Wipes these users' removed points from our files, calling `pause` between steps."""
 
     def check(self) -> None:
-        """Returns if the index answers."""
+        """Raises Unavailable unless the index answers."""
 
     def close(self) -> None: ...
 
@@ -77,7 +77,7 @@ def payload_of(user: str, passage: Passage) -> dict[str, Any]:
 
 
 def vectors_of(passage: Passage, sparse: Callable[[list[int], list[float]], Any]) -> dict[str, Any]:
-    words = np.frombuffer(passage.words, WORD)
+    words = np.frombuffer(passage.words, TERM)
     vectors = {WORDS: sparse(words["word"].tolist(), words["weight"].tolist())}
     if passage.vector is not None:
         vectors[MEANING] = np.frombuffer(passage.vector, "<f2").tolist()
@@ -85,7 +85,7 @@ def vectors_of(passage: Passage, sparse: Callable[[list[int], list[float]], Any]
 
 
 def keywords_of(user: str, filter: Filter) -> list[tuple[str, list[str]]]:
-    """The payload fields that must each hold one of the given values."""
+    """Returns the payload fields that must each hold one of the given values."""
     # A few tags narrow the search enough, and every hit is checked against them all.
     tags = sorted(filter.tags)[:_MAX_SEARCHED_TAGS]
     wanted = [("user", [user])] + [("tags", [tag, ANY_TAG]) for tag in tags]

@@ -10,15 +10,15 @@ from longrecall.index.connection import Connection
 from longrecall.index.protocol import (
     MEANING,
     WORDS,
-    Binding,
+    IndexIdentity,
+    PointCounts,
     Search,
-    Tally,
     keywords_of,
     payload_of,
     vectors_of,
 )
-from longrecall.passages import Filter, Passage
 from longrecall.settings import Settings
+from longrecall.text.passages import Filter, Passage
 
 # At 4,096 dimensions that is 12 MB of JSON. Qdrant takes 32 MB a request.
 _POINTS_A_CALL = 128
@@ -29,9 +29,9 @@ _EXACT = models.SearchParams(exact=True)
 
 
 class ServerIndex:
-    def __init__(self, settings: Settings, binding: Binding, *, afresh: bool) -> None:
+    def __init__(self, settings: Settings, identity: IndexIdentity, *, afresh: bool) -> None:
         self._name = settings.qdrant_collection
-        self._server = Connection(settings, binding)
+        self._server = Connection(settings, identity)
         try:
             self._server.start(afresh=afresh)
         except BaseException:
@@ -56,9 +56,9 @@ class ServerIndex:
         answers = self._call(QdrantClient.query_batch_points, requests=requests)
         return [[point.id for point in answer.points] for answer in answers]
 
-    def tally(self, user: str) -> Tally:
+    def count_points(self, user: str) -> PointCounts:
         counts = [self._call(QdrantClient.count, count_filter=kind) for kind in _kinds(user)]
-        return Tally(*(each.count for each in counts))
+        return PointCounts(*(each.count for each in counts))
 
     def holds(self, user: str, id: int) -> bool:
         only = _filter(user, Filter(), models.HasIdCondition(has_id=[id]))
@@ -129,6 +129,6 @@ def _match(values: list[str]) -> models.Match:
 
 
 def _kinds(user: str) -> tuple[models.Filter, models.Filter]:
-    """All of a user's points, and those with a vector."""
+    """Returns one filter for all of a user's points, and one for those with a vector."""
     embedded = models.HasVectorCondition(has_vector=MEANING)
     return _filter(user, Filter()), _filter(user, Filter(), embedded)

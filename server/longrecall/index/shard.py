@@ -1,7 +1,8 @@
-"""One Qdrant Edge shard on the disk, trusted only as it was sealed.
+"""One Qdrant Edge shard on the disk, which is trusted only after a clean shutdown.
 
-Edge's write-ahead log would keep deleted points for good, so it is off. Instead a shard is sealed
-when it is closed. One that is found unsealed or altered is thrown away, and the log refills it.
+Edge's write-ahead log would keep deleted points for good, so it is off. Instead, closing a shard
+writes a marker with a hash of its files' sizes and times. A shard whose marker is missing or wrong
+is thrown away, and the log refills it.
 """
 
 import hashlib
@@ -14,10 +15,10 @@ from typing import Any, Self
 
 import qdrant_edge as edge
 
-from longrecall.index.protocol import KEYWORD_FIELDS, MEANING, WORDS, Binding
+from longrecall.index.protocol import KEYWORD_FIELDS, MEANING, WORDS, IndexIdentity
 
 _EDGE_VERSION = importlib.metadata.version("qdrant-edge-py")
-_SEAL = "seal"
+_MARKER = "closed"
 _NAME = re.compile(r"\d\d\.[0-9a-f]{16}")
 
 
@@ -30,8 +31,8 @@ class Shard:
         """While its points move to a new shard, that one gets every change too."""
 
     @classmethod
-    def create(cls, path: Path, binding: Binding) -> Self:
-        shard = cls(path, edge.EdgeShard.create(str(path), _config(binding)))
+    def create(cls, path: Path, identity: IndexIdentity) -> Self:
+        shard = cls(path, edge.EdgeShard.create(str(path), _config(identity)))
         kinds: dict[str, Any] = dict.fromkeys(KEYWORD_FIELDS, edge.PayloadSchemaType.Keyword)
         kinds["user"] = edge.PayloadSchemaType.Keyword
         kinds["timestamp"] = edge.IntegerIndexParams(lookup=False, range=True)
@@ -40,8 +41,8 @@ class Shard:
         return shard
 
     @classmethod
-    def unseal(cls, path: Path) -> Self:
-        (path / _SEAL).unlink()
+    def reopen(cls, path: Path) -> Self:
+        (path / _MARKER).unlink()
         return cls(path, edge.EdgeShard.load(str(path)))
 
     def update(self, operation: edge.UpdateOperation, points: int = 0) -> None:
@@ -61,10 +62,10 @@ class Shard:
         self.points.flush()
         self.unflushed = 0
 
-    def seal(self, binding: Binding) -> None:
+    def close_cleanly(self, identity: IndexIdentity) -> None:
         self.flush()
         self.points.close()
-        (self.path / _SEAL).write_bytes(_seal_of(self.path, binding))
+        (self.path / _MARKER).write_bytes(_marker_of(self.path, identity))
 
     def discard(self) -> None:
         # Deleting first spares the disk from flushing what is thrown away.
@@ -76,7 +77,7 @@ class Shard:
 
 
 def shards_in(folder: Path) -> list[Path]:
-    """Whatever else lies there is not ours, and is left alone."""
+    """Lists the folders that we made. Whatever else lies there is left alone."""
     return [path for path in folder.glob("*.*") if _NAME.fullmatch(path.name)]
 
 
@@ -87,18 +88,20 @@ def delete_shards(folder: Path) -> None:
         folder.rmdir()
 
 
-def is_sealed(path: Path, binding: Binding) -> bool:
-    return (path / _SEAL).is_file() and (path / _SEAL).read_bytes() == _seal_of(path, binding)
+def was_closed_cleanly(path: Path, identity: IndexIdentity) -> bool:
+    return (path / _MARKER).is_file() and (path / _MARKER).read_bytes() == _marker_of(
+        path, identity
+    )
 
 
 def delete_files(path: Path) -> None:
     shutil.rmtree(path, ignore_errors=True)
 
 
-def _config(binding: Binding) -> edge.EdgeConfig:
+def _config(identity: IndexIdentity) -> edge.EdgeConfig:
     cold = edge.Memory.Cold
     meaning = edge.EdgeVectorParams(
-        binding.dimension,
+        identity.dimension,
         edge.Distance.Dot,
         datatype=edge.VectorStorageDatatype.Float16,
         memory=cold,
@@ -114,7 +117,7 @@ def _config(binding: Binding) -> edge.EdgeConfig:
     )
 
 
-def _seal_of(path: Path, binding: Binding) -> bytes:
-    files = sorted(file for file in path.rglob("*") if file.is_file() and file.name != _SEAL)
+def _marker_of(path: Path, identity: IndexIdentity) -> bytes:
+    files = sorted(file for file in path.rglob("*") if file.is_file() and file.name != _MARKER)
     stamps = [(file.name, (stat := file.stat()).st_size, stat.st_mtime_ns) for file in files]
-    return hashlib.sha256(repr((_EDGE_VERSION, binding, stamps)).encode()).hexdigest().encode()
+    return hashlib.sha256(repr((_EDGE_VERSION, identity, stamps)).encode()).hexdigest().encode()

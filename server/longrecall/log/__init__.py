@@ -4,6 +4,6 @@
 """
 
 from longrecall.log.database import Log
-from longrecall.log.opening import open_log
+from longrecall.log.open import open_log
 
 __all__ = ["Log", "open_log"]

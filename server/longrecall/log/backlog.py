@@ -64,7 +64,7 @@ def refill(db: Connection) -> None:
 
 
 def next_user(db: Connection, queue: Queue, after: int) -> int | None:
-    """The number of the next user with work in this queue, going round."""
+    """Returns the number of the next user with work in this queue, taking users in a circle."""
     for start in first_key(after + 1), 0:
         if sequence := db.scalar(_NEXT, {"queue": queue.value, "key": start}):
             return int(sequence) >> USER_SHIFT
@@ -77,7 +77,7 @@ def newest(db: Connection, user: UserRow, queue: Queue, limit: int) -> list[int]
 
 
 def uncut(db: Connection, user: UserRow) -> list[int]:
-    """The user's oldest messages that wait to be cut: a few, or one that is large."""
+    """Returns the user's oldest messages that wait to be cut: a few, or one that is large."""
     size = select(slots.SIZE).where(
         messages.c.sequence == _c.sequence, schema.slots.c.id == messages.c.slot
     )
@@ -98,7 +98,7 @@ def retry_failed(db: Connection) -> None:
 
 
 def count(db: Connection, queue: Queue, user: UserRow | None = None) -> int:
-    """How many messages of this user, or of all users, are in the queue."""
+    """Counts the messages in the queue, of this user or of all users."""
     query = select(func.count()).where(_c.queue == queue.value)
     return db.execute(
         query.where(of_user(_c.sequence, user.number)) if user else query

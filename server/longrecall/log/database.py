@@ -16,28 +16,28 @@ class Log(ABC):
 
     @abstractmethod
     def read(self) -> AbstractContextManager[Connection]:
-        """Each statement sees what is committed when it starts."""
+        """Gives a connection on which each statement sees what is committed when it starts."""
 
     @abstractmethod
     def snapshot(self) -> AbstractContextManager[Connection]:
-        """All statements see the log as it was at the first."""
+        """Gives a connection on which all statements see the log as it was at the first."""
 
     @abstractmethod
     def write(
         self, user: str = "", *, essential: bool = False
     ) -> AbstractContextManager[Connection]:
-        """A transaction, durable once it is left. One user's writes run one after the other.
+        """Gives a transaction, which is durable once it is left. A user's writes run in turn.
 
         An `essential` one, such as a deletion, may use the space that is kept for a full disk.
         """
 
     @abstractmethod
     def claim(self, work: str) -> AbstractContextManager[bool]:
-        """True unless another replica is doing this work. A replica that dies lets go of it."""
+        """Gives True unless another replica is doing this work. One that dies lets go of it."""
 
     @abstractmethod
     def attach(self, *, alone: bool) -> None:
-        """Registers this process until it closes. Refused if it, or another, must be alone."""
+        """Registers this process, or raises SetupError if it cannot share the log with another."""
 
     @abstractmethod
     def scrub(self) -> bool:

@@ -43,7 +43,7 @@ class _Among(FunctionElement[bool]):
 
 
 def fetch(db: Connection, query: Executable, values: dict[str, Any]) -> Sequence[Any]:
-    """The rows of a query that is defined once and run in every recall.
+    """Returns the rows of a query that is defined once and run in every recall.
 
     On SQLite, SQLAlchemy's own work would take longer than the query, so the driver runs it.
     Booleans are then numbers.
@@ -63,7 +63,7 @@ def _for_sqlite(query: Any) -> tuple[str, dict[str, Any]]:
 
 
 def among(column: ColumnElement[Any], parameter: str) -> ColumnElement[bool]:
-    """`column IN list`, with the list as one parameter, so the statement is prepared once."""
+    """Builds `column IN list`, with the list as one parameter, so the statement is prepared once."""
     array: ARRAY[Any] = ARRAY(Text if isinstance(column.type, Text) else BigInteger, dimensions=1)
     return _Among(column, bindparam(parameter, type_=_Json().with_variant(array, "postgresql")))
 
@@ -81,7 +81,7 @@ def _among_on_postgres(element: _Among, compiler: SQLCompiler, **options: Any) -
 
 
 def last_number(db: Connection, table: str, column: str) -> int:
-    """The highest number that an autoincrementing column has given out."""
+    """Returns the highest number that an autoincrementing column has given out."""
     if db.dialect.name == "sqlite":
         query = "SELECT seq FROM sqlite_sequence WHERE name = :table"
     else:

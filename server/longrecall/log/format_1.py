@@ -24,7 +24,7 @@ from longrecall.log.messages import Body
 from longrecall.log.schema import Queue, first_key
 from longrecall.log.users import UserRow
 from longrecall.messages import SortKey
-from longrecall.passages import Passage
+from longrecall.text.passages import Passage
 
 TABLES = (
     *("facts", "users", "sessions", "messages", "passages", "vectors", "words", "speakers"),
@@ -53,7 +53,7 @@ class Conversion:
         meta.put(target, "changing_model", self._meta.get("recutting_after"))
         for old in self._rows("SELECT * FROM {users} ORDER BY owner"):
             kept = {name: getattr(old, name) for name in ("revision", "last_key", "messages")}
-            user = users.create(target, old.id, number=old.owner, **kept)
+            user = users.create(target, old.id, number=old.owner, text_version=1, **kept)
             self._sessions(user)
             yield from self._messages(user)
             yield from self._passages(user)

@@ -55,9 +55,9 @@ _END = tuple_(bindparam("end_time", type_=Number), bindparam("end_sequence", typ
 
 
 def _paged(beyond: Any, direction: Any, *conditions: Any) -> CompoundSelect[Any]:
-    """A session's next messages from a sort key.
+    """Builds the query for a session's next messages from a sort key.
 
-    In two parts, as SQLite would otherwise step through all that share the key's time.
+    It has two parts, as SQLite would otherwise step through all that share the key's time.
     """
     session = ROWS.where(_OF_USER, _c.session_hash == bindparam("session"), *conditions)
     time, sequence = (bindparam(name, type_=Number) for name in SortKey._fields)
@@ -79,7 +79,7 @@ class Body(NamedTuple):
 
     json: bytes
     digest: str
-    """Of what was said, without the metadata and a provider's own fields."""
+    """A hash of what was said, without the metadata and a provider's own fields."""
 
     @classmethod
     def of(cls, fields: dict[str, Any]) -> "Body":
@@ -92,7 +92,7 @@ def body_of(message: Message) -> Body:
 
 
 def hashes_of(user: UserRow, session: str, id: str, body: Body, content: int) -> dict[str, int]:
-    """The columns by which a message is found. `content` is its `content_hash`."""
+    """Returns the columns by which a message is found. `content` is its `content_hash`."""
     # An import gives an id a suffix only while another session has it, which a deletion changes.
     plain_id = id.removesuffix(id_within(session, ""))
     return {
@@ -124,7 +124,7 @@ def entry_of(row: Row[Any]) -> Entry:
 
 
 def rows_by_id(db: Connection, user: UserRow, ids: Sequence[str]) -> dict[str, Row[Any]]:
-    """The rows have no `data`."""
+    """Returns the rows of those that exist, without their `data`."""
     by_hash = {user.hash(id): id for id in ids}
     rows = db.execute(_BY_IDS, {"number": user.number, "hashes": list(by_hash)})
     return {by_hash[row.id_hash]: row for row in rows}
@@ -135,14 +135,14 @@ def rows_by_sequence(db: Connection, sequences: Sequence[int]) -> Iterator[Row[A
 
 
 def after(db: Connection, user: UserRow, session: str, start: SortKey, limit: int) -> list[Entry]:
-    """The next messages, current or not. Fewer than `limit` if they are very large."""
+    """Returns the next messages, current or not, but fewer than `limit` if they are large."""
     return _page(db, _FORWARD, user, session, start, limit)
 
 
 def newest_first(
     db: Connection, user: UserRow, session: str, before: SortKey = END, *, expected: int = 8
 ) -> Iterator[Entry]:
-    """The current messages, read in growing pages as they are asked for."""
+    """Yields the current messages, and reads them in growing pages as they are asked for."""
     while page := _page(db, _BACKWARD, user, session, before, expected):
         yield from page
         before, expected = page[-1].sort_key, min(expected * 2, 512)
@@ -151,7 +151,7 @@ def newest_first(
 def between(
     db: Connection, user: UserRow, session: str, start: SortKey, end: SortKey, roles: Sequence[str]
 ) -> Iterator[Entry]:
-    """The current messages of these roles strictly between two sort keys, oldest first."""
+    """Yields the current messages of these roles between two sort keys, oldest first."""
     size = 64
     bounds = {"end_time": end.time, "end_sequence": end.sequence, "roles": list(roles)}
     while page := _page(db, _BETWEEN, user, session, start, size, **bounds):
@@ -160,7 +160,7 @@ def between(
 
 
 def instructions(db: Connection, user: UserRow, session: str, before: SortKey = END) -> list[Entry]:
-    """The newest unbroken run of current system and developer messages."""
+    """Returns the newest unbroken run of current system and developer messages."""
     if not (run := _page(db, _BACKWARD_INSTRUCTING, user, session, before, 1)):
         return []
     earlier = newest_first(db, user, session, run[0].sort_key, expected=1)

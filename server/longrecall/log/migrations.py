@@ -20,7 +20,7 @@ _SECONDS_BETWEEN_REPORTS = 3
 
 
 def format_of(log: Log) -> int | None:
-    """None if the database is empty."""
+    """Returns None if the database is empty."""
     with log.read() as db:
         return _format(db)
 
@@ -34,7 +34,7 @@ def create(log: Log) -> None:
 
 
 def upgrade_postgres(log: Log) -> None:
-    """In one transaction, so that an interruption changes nothing."""
+    """Upgrades in one transaction, so that an interruption changes nothing."""
     # This is refused while a replica of the older release is running.
     log.attach(alone=False)
     with log.write() as db:

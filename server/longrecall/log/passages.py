@@ -11,7 +11,7 @@ from longrecall.log.dialects import among, fetch
 from longrecall.log.schema import of_user, passages
 from longrecall.log.users import UserRow
 from longrecall.messages import Role, SortKey
-from longrecall.passages import Passage
+from longrecall.text.passages import Passage
 
 _REACH = 2
 """How many neighbours on each side are read with a passage."""
@@ -25,7 +25,7 @@ _hit, _near, _other = (passages.alias(name) for name in ("hit", "near", "other")
 
 
 def _beside(passage: Any, column: str, steps: int) -> Any:
-    """A column of the passage that lies so many steps after this one, or before it, or NULL."""
+    """Selects a column of the passage so many steps after this one, or before it if negative."""
     position, own = _other.c.position, passage.c.position
     query = select(_other.c[column]).where(
         _other.c.user_number == passage.c.user_number,
@@ -54,7 +54,7 @@ _NEIGHBOURS = select(_near.c.id).where(
     ),
 )
 _AROUND = _PASSAGES.where(_c.id.in_(_NEIGHBOURS))
-_WITH_IDS = _PASSAGES.where(_c.id.in_(select(_hit.c.id).where(_HITS)))
+_WITH_IDS = _PASSAGES.where(_c.id.in_(select(_hit.c.id).where(_HITS))).order_by(_c.id)
 _OF_MESSAGES = _PASSAGES.where(among(_c.sequence, "sequences")).limit(bindparam("limit"))
 _UNEMBEDDED = _OF_MESSAGES.where(~_c.embedded).order_by(_c.sequence.desc())
 _ENDING = (
@@ -73,7 +73,7 @@ def position_of(role: Role, message: SortKey, id: int) -> bytes:
 
 
 def around(db: Connection, user: UserRow, ids: Sequence[int]) -> list[Passage]:
-    """Those of these passages that are this user's, with their neighbours."""
+    """Returns those of these passages that are this user's, with their neighbours."""
     return _read(db, _AROUND, {"number": user.number, "ids": list(ids)})
 
 
@@ -82,9 +82,17 @@ def with_ids(db: Connection, user: UserRow, ids: Sequence[int]) -> list[Passage]
 
 
 def pages(db: Connection, user: UserRow) -> Iterator[list[Passage]]:
-    """All of a user's passages."""
-    ids = list(inventory(db, user))
-    return (with_ids(db, user, ids[at : at + _PAGE]) for at in range(0, len(ids), _PAGE))
+    """Yields all of a user's passages."""
+    last = 0
+    while page := after(db, user, last, _PAGE):
+        yield page
+        last = page[-1].id
+
+
+def after(db: Connection, user: UserRow, id: int, limit: int) -> list[Passage]:
+    """Returns the user's next passages by id."""
+    later = select(_c.id).where(of_user(_c.id, user.number), _c.id > id).order_by(_c.id)
+    return with_ids(db, user, db.scalars(later.limit(limit)).all())
 
 
 def gone(db: Connection, ids: Sequence[int]) -> list[int]:
@@ -92,7 +100,7 @@ def gone(db: Connection, ids: Sequence[int]) -> list[int]:
 
 
 def ending(db: Connection, user: UserRow, session: str, limit: int) -> list[Passage]:
-    """The last passages of a session, newest first, tool results aside."""
+    """Returns the last passages of a session, newest first, without tool results."""
     return _read(db, _ENDING, {"number": user.number, "thread": user.hash(session), "limit": limit})
 
 
@@ -101,7 +109,7 @@ def unembedded(db: Connection, sequences: Sequence[int], limit: int) -> list[Pas
 
 
 def count(db: Connection, sequences: Sequence[int]) -> dict[int, int]:
-    """How many passages each of these messages has, if it has any."""
+    """Counts the passages of each of these messages that has any."""
     query = select(_c.sequence, func.count()).where(among(_c.sequence, "sequences"))
     return dict(db.execute(query.group_by(_c.sequence), {"sequences": list(sequences)}).all())
 
@@ -112,7 +120,7 @@ def newest_id(db: Connection, user: UserRow) -> int | None:
 
 
 def inventory(db: Connection, user: UserRow) -> dict[int, bool]:
-    """The ids of a user's passages, and whether each is embedded."""
+    """Maps the id of each of a user's passages to whether it is embedded."""
     return dict(db.execute(select(_c.id, _c.embedded).where(of_user(_c.id, user.number))).all())
 
 
@@ -157,7 +165,28 @@ def save_vectors(db: Connection, user: UserRow, embedded: Sequence[Passage]) -> 
 
 def remove(db: Connection, user: UserRow, sequences: Sequence[int], limit: int) -> list[int]:
     """Removes up to `limit` passages of these messages, and returns their ids."""
-    doomed = _read(db, _OF_MESSAGES, {"sequences": list(sequences), "limit": limit})
+    return _delete(db, user, _read(db, _OF_MESSAGES, {"sequences": [*sequences], "limit": limit}))
+
+
+def replace(
+    db: Connection, user: UserRow, changed: Sequence[Passage]
+) -> tuple[list[Passage], list[int]]:
+    """Gives passages new terms and features. Returns the new passages, and the ids removed.
+
+    They get new ids, since the index tells only by its ids whether it is up to date.
+    """
+    by_id = {passage.id: passage for passage in changed}
+    old = with_ids(db, user, list(by_id))
+    new = [
+        by_id[passage.id]._replace(id=id, vector=passage.vector)
+        for passage, id in zip(old, users.take_keys(db, user.number, len(old)), strict=True)
+    ]
+    removed = _delete(db, user, old)
+    insert(db, user, new, dimension=0)
+    return new, removed
+
+
+def _delete(db: Connection, user: UserRow, doomed: Sequence[Passage]) -> list[int]:
     if ids := [passage.id for passage in doomed]:
         deleting = passages.delete().where(_LISTED).returning(_c.slot)
         slots.erase(db, db.scalars(deleting, {"ids": ids}))
@@ -182,7 +211,7 @@ def _packed(p: Passage, blank: bytes) -> bytes:
     # The mark tells an empty name from none.
     name = "" if p.name is None else f"={p.name}"
     texts = p.message, p.session, name, p.tags, p.text
-    return slots.pack(*texts, p.words, p.traits, p.vector or blank)
+    return slots.pack(*texts, p.words, p.features, p.vector or blank)
 
 
 def _read(db: Connection, query: Select[Any], values: dict[str, Any]) -> list[Passage]:
@@ -191,7 +220,9 @@ def _read(db: Connection, query: Select[Any], values: dict[str, Any]) -> list[Pa
     for id, sequence, position, role, time, excerpt, embedded, previous, data in fetch(
         db, query, values
     ):
-        message, session, name, tags, text, words, traits, vector, end = _OFFSETS.unpack_from(data)
+        message, session, name, tags, text, words, features, vector, end = _OFFSETS.unpack_from(
+            data
+        )
         found.append(
             Passage(
                 id,
@@ -206,8 +237,8 @@ def _read(db: Connection, query: Select[Any], values: dict[str, Any]) -> list[Pa
                 data[tags:text].decode(),
                 data[text:words].decode(),
                 excerpt,
-                data[words:traits],
-                data[traits:vector],
+                data[words:features],
+                data[features:vector],
                 data[vector:end] if embedded else None,
             )
         )

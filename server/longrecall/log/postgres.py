@@ -144,7 +144,7 @@ class PostgresLog(Log):
         return engine
 
     def _prepare(self, connection: Any, _: object) -> None:
-        """Every connection bears the attachment, so it is back as soon as the database is."""
+        """Sets up a connection. Each one registers the process, so that survives a reconnect."""
         if (encoding := connection.info.parameter_status("server_encoding")) != "UTF8":
             connection.close()
             raise SetupError(f"The database's encoding is {encoding}. Create one with UTF8.")
@@ -159,7 +159,7 @@ class PostgresLog(Log):
 
 
 def _parsed(url: str) -> URL:
-    """What is wrong with it is said without quoting it, since it may hold a password."""
+    """Parses the URL. An error does not quote it, since it may hold a password."""
     if not url.startswith(("postgresql://", "postgres://")):
         raise SetupError("--database-url must start with postgresql://. Omit it for SQLite.")
     # After a second @, part of the password would be looked up, and reported, as the host.
@@ -174,7 +174,7 @@ def _parsed(url: str) -> URL:
 
 
 def _translate(context: ExceptionContext) -> Unavailable | None:
-    """A lost connection is not always an OperationalError, nor is a primary that was demoted."""
+    """Reports a lost connection or a demoted primary, which may be no OperationalError."""
     error = context.original_exception
     if getattr(error, "sqlstate", None) == _READ_ONLY:
         context.is_disconnect = True

@@ -49,7 +49,7 @@ _SESSIONS = (
 
 
 def ending(db: Connection, user: UserRow, session: str, limit: int = 2**62) -> list[MessageRef]:
-    """The last current messages, oldest first, system and developer messages aside."""
+    """Returns the last current messages, oldest first, without system and developer messages."""
     values = {"number": user.number, "session": user.hash(session), "limit": limit}
     return [
         MessageRef(slots.unpack_text(data), role, content_hash, SortKey(*sort_key))
@@ -63,6 +63,6 @@ def interrupted_texts(db: Connection, user: UserRow, session: str) -> list[str]:
 
 
 def sessions_with(db: Connection, user: UserRow, content_hashes: Collection[int]) -> list[str]:
-    """The few sessions that hold most of these."""
+    """Returns the few sessions that hold most of these contents."""
     found = db.scalars(_SESSIONS, {"number": user.number, "hashes": list(content_hashes)}).all()
     return [id for session_hash in found if (id := sessions.id_of(db, user, session_hash))]

@@ -69,6 +69,9 @@ users = Table(
     _column("pending"),
     _column("passages"),
     _column("embedded"),
+    _column("text_version", Integer),  # The `features.VERSION` that all their passages have.
+    _column("recomputed_to"),  # While they move to a newer one, the last passage that has it.
+    Index("users_by_text_version", "text_version"),
     Index("users_by_bucket", "bucket"),
     sqlite_autoincrement=True,
 )

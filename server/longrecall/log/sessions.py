@@ -93,7 +93,7 @@ def start_history_version(db: Connection, user: UserRow, session_hash: int) -> N
 
 
 def remove(db: Connection, user: UserRow, hashes: Sequence[int], *, if_empty: bool = False) -> int:
-    """Deletes the sessions' own rows. An empty one whose own ttl must hold later is not empty."""
+    """Deletes the sessions' own rows. With `if_empty`, one with messages or a ttl stays."""
     doomed = sessions.delete().where(_OF_USER, among(_c.session_hash, "hashes"))
     if if_empty:
         doomed = doomed.where(_c.messages == 0, _c.ttl.is_(None))
@@ -147,7 +147,7 @@ def described(db: Connection, user: UserRow, session: str) -> Session | None:
 
 
 def listed(db: Connection, user: UserRow, after: str, limit: int) -> list[Session]:
-    """By id. No index may hold the ids, so this reads all of the user's."""
+    """Returns a page, sorted by id. No index may hold the ids, so this reads all the user's."""
     ids = map(slots.unpack_text, db.scalars(select(_ID).where(_OF_USER), {"number": user.number}))
     hashes = list(map(user.hash, heapq.nsmallest(limit, (id for id in ids if id > after))))
     query = _DESCRIBED.where(_OF_USER, among(_c.session_hash, "hashes"))
@@ -161,7 +161,7 @@ def oldest_first(db: Connection, user: UserRow) -> list[str]:
 
 
 def previous(db: Connection, user: UserRow, session: str | None, now: int) -> str | None:
-    """The other session in which something was last said, of those that had begun by `now`."""
+    """Returns the other session that was last spoken in, of those that had begun by `now`."""
     # A message that is dated ahead must not keep its session the latest for good.
     last = case((fields.now() < _LAST, _c.used), else_=_LAST)
     query = select(_ID).where(_OF_USER, _c.session_hash != bindparam("session"), now >= _FIRST)

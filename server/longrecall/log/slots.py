@@ -40,7 +40,7 @@ _NEXT_IDS = text(
 
 
 def pack(*fields: str | bytes) -> bytes:
-    """A slot's data: the offsets at which the fields start and end, then the fields."""
+    """Returns a slot's data: the offsets at which the fields start and end, then the fields."""
     encoded = [field.encode() if isinstance(field, str) else field for field in fields]
     offsets = itertools.accumulate(map(len, encoded), initial=4 * (len(fields) + 1))
     return b"".join([struct.pack(f"<{len(fields) + 1}I", *offsets), *encoded])
@@ -52,7 +52,7 @@ def unpack(data: bytes) -> list[bytes]:
 
 
 def unpack_text(data: bytes) -> str:
-    """The first field."""
+    """Returns the first field, as text."""
     return unpack(data)[0].decode()
 
 
@@ -109,13 +109,13 @@ def erase(db: Connection, ids: Iterable[int | None]) -> None:
 
 
 def first_page(rows: Sequence[Any]) -> Sequence[Any]:
-    """As many of these rows, which each have a `size`, as one short transaction can handle."""
+    """Returns as many of these rows as one short transaction can handle, by their `size`."""
     sizes = itertools.accumulate(row.size for row in rows)
     return rows[: max(sum(size <= _PAGE_BYTES for size in sizes), 1)]
 
 
 def pages(db: Connection) -> Iterator[Sequence[Row[Any]]]:
-    """The slots that are in use, by rising id."""
+    """Yields the slots that are in use, by rising id."""
     sizes = select(slots.c.id, SIZE.label("size")).where(slots.c.id > bindparam("after"), IN_USE)
     sizes, after = sizes.order_by(slots.c.id).limit(_PAGE_SLOTS), 0
     while ids := [row.id for row in first_page(db.execute(sizes, {"after": after}).all())]:

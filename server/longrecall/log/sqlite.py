@@ -77,7 +77,7 @@ class SqliteLog(Log):
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
-        """The write lock. A thread that lets go of it cannot take it back ahead of one waiting."""
+        """Holds the write lock. A thread that lets go cannot take it back ahead of one waiting."""
         with self._next_in_line:
             self._writing.acquire()
         try:
@@ -87,7 +87,7 @@ class SqliteLog(Log):
 
     @contextmanager
     def _short_of_room(self, essential: bool) -> Iterator[None]:
-        """What room is left goes to essential writes. Others must fit in what deletions freed."""
+        """Lets only an essential write grow the file. Any other must fit in what deletions freed."""
         if essential:
             self._reserve.release_if_needed()
         with suppress(Unavailable):

@@ -12,7 +12,7 @@ from longrecall.log.users import UserRow
 from longrecall.messages import SortKey
 
 JOB = "order"
-"""Starts the recipe of a row with no text. As a summary, it goes with whatever it would cover."""
+"""The kind of a row that has no text yet. Like a summary, it is deleted with what it covers."""
 
 _MAX_OF_A_RECIPE = 2
 _MAX_OF_A_SESSION = 12
@@ -35,7 +35,7 @@ class Stored(NamedTuple):
     text: str = ""
 
 
-class Job(NamedTuple):
+class SummaryJob(NamedTuple):
     user_number: int
     session_hash: int
     recipe: str
@@ -43,7 +43,7 @@ class Job(NamedTuple):
 
 
 def of_session(db: Connection, user: UserRow, session: str) -> list[Stored]:
-    """Those that reach furthest come first."""
+    """Returns the summaries that reach furthest first."""
     rows = db.execute(_ALL, {"number": user.number, "session": user.hash(session)})
     return [
         Stored(recipe, SortKey(*sort_key), slots.unpack_text(data) if data else "")
@@ -73,9 +73,10 @@ def remove(db: Connection, user: UserRow, session: str, rows: Sequence[Stored]) 
         _delete(db, which, number=user.number, session=user.hash(session))
 
 
-def jobs(db: Connection) -> list[Job]:
+def jobs(db: Connection) -> list[SummaryJob]:
     return [
-        Job._make([*row, SortKey(time, sequence)]) for *row, time, sequence in db.execute(_JOBS)
+        SummaryJob._make([*row, SortKey(time, sequence)])
+        for *row, time, sequence in db.execute(_JOBS)
     ]
 
 

@@ -34,12 +34,12 @@ def any_of(db: Connection, user: UserRow) -> bool:
 
 
 def present(db: Connection, user: UserRow, hashes: Collection[int]) -> set[int]:
-    """Which of these are the tombstones of messages that were deleted or expired."""
+    """Returns those that are the tombstones of deleted or expired messages."""
     values = {"number": user.number, "hashes": list(hashes)}
     return set(db.scalars(select(_c.tombstone).where(_LISTED), values))
 
 
 def deleted_contents(db: Connection, user: UserRow, hashes: Collection[int]) -> set[int]:
-    """Which of these are the content hashes of messages that were deleted or expired."""
+    """Returns those that are the content hashes of deleted or expired messages."""
     query = select(_c.content_hash).where(_OF_USER, among(_c.content_hash, "hashes")).distinct()
     return set(db.scalars(query, {"number": user.number, "hashes": list(hashes)}))

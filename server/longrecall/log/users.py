@@ -22,11 +22,12 @@ from longrecall.log.schema import (
     users,
 )
 from longrecall.results import User
+from longrecall.text import features
 
 
 @dataclass(frozen=True)
 class UserRow:
-    """With the defaults it is a user who has nothing stored, since no row has the number 0."""
+    """A user as the log knows them. `UserRow(id)` stands for a user who has nothing stored."""
 
     id: str
     secret: bytes = field(default=b"", repr=False)
@@ -43,13 +44,13 @@ class UserRow:
     """Whether a large write is committed but not yet cut into passages."""
 
     def hash(self, value: str | int) -> int:
-        """A 63-bit hash that nobody can compute once the user's secret is erased."""
+        """Returns a 63-bit hash that nobody can compute once the user's secret is erased."""
         keyed = hashlib.blake2b(str(value).encode(), digest_size=8, key=self.secret)
         return int.from_bytes(keyed.digest()) >> 1
 
     @property
     def epoch(self) -> str:
-        """Differs from that of an erased user who had the same id."""
+        """A value that differs from that of any erased user who had the same id."""
         return f"{self.hash('/epoch'):x}"
 
 
@@ -103,7 +104,8 @@ def find_or_create(db: Connection, id: str) -> UserRow:
 def create(db: Connection, id: str, **columns: int) -> UserRow:
     secret = secrets.token_bytes(16)
     (slot,) = slots.add(db, [slots.pack(id, secret)])
-    row = dict.fromkeys(_COUNTS, 0) | {"bucket": bucket_of(id), "slot": slot} | columns
+    row = dict.fromkeys(_COUNTS, 0) | {"bucket": bucket_of(id), "slot": slot}
+    row |= {"text_version": features.VERSION, "recomputed_to": 0} | columns
     number = db.execute(users.insert().values(row).returning(_c.number)).scalar_one()
     if "last_key" not in columns:
         grow(db, number, last_key=first_key(number))
@@ -117,13 +119,26 @@ def grow(db: Connection, number: int, **more: int) -> None:
 
 
 def take_keys(db: Connection, number: int, count: int) -> range:
-    """Keys for this many new messages or passages."""
+    """Reserves keys for this many new messages or passages."""
     last: int = db.execute(_TAKE_KEYS, {"user_number": number, "count": count}).scalar_one()
     return range(last - count + 1, last + 1)
 
 
+def first_outdated(db: Connection, version: int) -> tuple[UserRow, int] | None:
+    """Returns a user with passages of an older version, and the last id that is recomputed."""
+    query = select(_c.number, _c.recomputed_to).where(_c.text_version < version).limit(1)
+    row = db.execute(query).first()
+    return (user, row.recomputed_to) if row and (user := numbered(db, row.number)) else None
+
+
+def set_recomputed(db: Connection, user: UserRow, last: int | None, version: int) -> None:
+    """Records the last passage that was recomputed. With None, all of them have this version."""
+    done = {"recomputed_to": last} if last else {"recomputed_to": 0, "text_version": version}
+    db.execute(users.update().where(_c.number == user.number).values(done))
+
+
 def listed(db: Connection, after: str, limit: int) -> list[User]:
-    """By id. No index may hold the ids, so this reads them all."""
+    """Returns a page, sorted by id. No index may hold the ids, so this reads them all."""
     rows = db.execute(select(_DATA, _c.messages, _c.pending).where(_HAS_SESSIONS))
     named = ((slots.unpack_text(data), *counts) for data, *counts in rows)
     page = heapq.nsmallest(limit, (each for each in named if each[0] > after))
@@ -131,7 +146,7 @@ def listed(db: Connection, after: str, limit: int) -> list[User]:
 
 
 def totals(db: Connection) -> tuple[int, int, int]:
-    """How many users, messages and pending messages there are."""
+    """Counts the users, the messages and the pending messages."""
     query = select(func.count(), func.sum(_c.messages), func.sum(_c.pending))
     count, messages, pending = db.execute(query.where(_c.messages > 0)).one()
     return count, int(messages or 0), int(pending or 0)

@@ -12,8 +12,8 @@ from longrecall.log.dialects import among, fetch
 from longrecall.log.schema import USER_SHIFT, first_key, speakers, words
 from longrecall.log.users import UserRow
 from longrecall.messages import Role
-from longrecall.passages import Passage
-from longrecall.words import WORD
+from longrecall.text.passages import Passage
+from longrecall.text.terms import TERM
 
 _MAX_SPEAKERS = 200
 
@@ -41,7 +41,7 @@ _SPEAKERS = (
 
 def count(db: Connection, user: UserRow, passages: Sequence[Passage], sign: int) -> None:
     """Counts passages in, with a sign of 1, or out, with -1."""
-    said = np.frombuffer(b"".join(passage.words for passage in passages), WORD)["word"]
+    said = np.frombuffer(b"".join(passage.words for passage in passages), TERM)["word"]
     hashes, counts = np.unique(said, return_counts=True)
     if keys := _keys(user, hashes.tolist()):
         more = sorted(zip(keys, (counts * sign).tolist(), strict=True))
@@ -58,13 +58,13 @@ def count(db: Connection, user: UserRow, passages: Sequence[Passage], sign: int)
 
 
 def frequencies(db: Connection, user: UserRow, hashes: Sequence[int]) -> dict[int, int]:
-    """In how many passages each word stands. Words that the user never had are left out."""
+    """Counts the passages that hold each word. Words that the user never had are left out."""
     word_of = dict(zip(_keys(user, hashes), hashes, strict=True))
     return {word_of[key]: n for key, n in fetch(db, _FREQUENCIES, {"keys": list(word_of)})}
 
 
 def speakers_of(db: Connection, user: UserRow) -> dict[tuple[Role, str], int]:
-    """How many passages the most frequent speakers have, by role and name ("" for none)."""
+    """Counts the passages of the most frequent speakers, by role and name ("" for none)."""
     rows = ((slots.unpack(data), n) for data, n in fetch(db, _SPEAKERS, {"number": user.number}))
     return {(cast(Role, role.decode()), name.decode()): n for (role, name), n in rows}
 

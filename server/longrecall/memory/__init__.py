@@ -1,4 +1,4 @@
-"""Ties the log, the index, the model, the ranker and the assembler together."""
+"""`Memory`, the one object that every way in calls, and how it is opened."""
 
 from longrecall.memory.memory import Memory
 

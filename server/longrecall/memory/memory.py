@@ -1,37 +1,34 @@
 """The one object that the HTTP API, the command line, MCP and library users all call."""
 
 import importlib.metadata
-import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, Self, Unpack
 
+from longrecall.chat.turns import Chat, Turn
 from longrecall.errors import NotFound, Unavailable
 from longrecall.fields import Id, checked, now
-from longrecall.log import backlog, erasure, messages, sessions, users
+from longrecall.jobs.cutter import Cutter
+from longrecall.jobs.embedder import Embedder
+from longrecall.jobs.eraser import Eraser
+from longrecall.jobs.priority import PriorityGate
+from longrecall.jobs.recomputer import Recomputer
+from longrecall.jobs.runner import JobRunner
+from longrecall.llm.upstream import Llm
+from longrecall.log import backlog, erasure, sessions, users
 from longrecall.log.schema import Queue
 from longrecall.log.users import UserRow
-from longrecall.memory.chat import Chat
-from longrecall.memory.committer import Committer
-from longrecall.memory.cutter import Cutter
-from longrecall.memory.embedder import Embedder
-from longrecall.memory.eraser import Eraser
-from longrecall.memory.finder import Finder
-from longrecall.memory.indexer import Indexer
-from longrecall.memory.keyring import Keyring
-from longrecall.memory.llm import Llm
-from longrecall.memory.pace import Pace
-from longrecall.memory.reader import Reader
-from longrecall.memory.recaller import CONTEXT_MESSAGES, Recaller, Terms
-from longrecall.memory.scribe import Scribe
-from longrecall.memory.stores import Stores, open_stores
-from longrecall.memory.writer import Writer
+from longrecall.memory import pages
+from longrecall.memory.keys import Keyring
+from longrecall.memory.open import Stores, open_stores
 from longrecall.messages import Message, StoredMessage
+from longrecall.recall import RecallContext, Recaller
 from longrecall.requests import (
     AddRequest,
     ChatRequest,
+    CompletionRequest,
     PageSize,
     PromptOptions,
     RecallOptions,
@@ -52,7 +49,13 @@ from longrecall.results import (
     Status,
     UserPage,
 )
+from longrecall.retrieval.retriever import Retriever
 from longrecall.settings import Settings
+from longrecall.store.committer import Committer
+from longrecall.store.indexer import Indexer
+from longrecall.summaries.summariser import Summariser
+from longrecall.summaries.worker import SummaryWorker
+from longrecall.write import Writer
 
 VERSION = importlib.metadata.version("longrecall")
 
@@ -61,31 +64,36 @@ class Memory:
     """Every method may be called from any thread."""
 
     def __init__(self, settings: Settings, stores: Stores) -> None:
-        log, index, encoder = stores.log, stores.index, stores.encoder
-        self.settings = settings
-        self.log = log
+        log, encoder, priority = stores.log, stores.encoder, PriorityGate()
+        self.settings, self.log, self._model = settings, log, encoder.card.name
         self.keys = Keyring(log)
-        self.indexer = Indexer(log, index)
-        self._model = encoder.card.name
-        self._pace = Pace()
-        self._reader = Reader(log)
+        self.indexer = Indexer(log, stores.index)
+        self.retriever = Retriever(log, self.indexer, encoder)
+        self._llm = Llm(settings)
+
         committer = Committer(log, self.indexer)
-        self._eraser = Eraser(log, committer, self.indexer, self._pace)
-        self._finder = Finder(log, self.indexer, encoder)
-        self.llm = Llm(settings)
-        scribe = Scribe(log, self.llm) if self.llm.summary_model else None
-        self._recaller = Recaller(log, self._finder, scribe)
-        embedder = Embedder(log, committer, encoder, self._pace)
-        self._cutter = Cutter(log, committer, encoder, self._pace, embedder.wake)
-        self.writer = Writer(committer, self._cutter, embedder, encoder.card.dimension, self._pace)
-        self.turns = Chat(log, self.llm, self.writer, self._recaller, self._pace, self._searchable)
-        with ExitStack() as started:
-            started.callback(self.llm.close)
-            for background in self._eraser, embedder, self._cutter, scribe:
-                if background:
-                    background.start()
-                    started.callback(background.stop)
-            self._closing = started.pop_all()
+        self._eraser = Eraser(log, committer, self.indexer, priority)
+        embedder = Embedder(log, committer, encoder, priority)
+        cutter = Cutter(log, committer, encoder, priority, embedder.wake)
+        summary_worker = SummaryWorker(log, self._llm) if self._llm.summary_model else None
+        jobs = [
+            embedder,
+            cutter,
+            Recomputer(log, committer, priority),
+            summary_worker,
+            self._eraser,
+        ]
+
+        summariser = Summariser(log, summary_worker, priority)
+        self._recaller = Recaller(log, self.retriever, summariser, cutter, priority)
+        self._writer = Writer(committer, cutter, embedder, encoder.card.dimension, priority)
+        self._chat = Chat(log, self._writer, self._recaller, self.user_row)
+
+        runner = JobRunner([job for job in jobs if job])
+        runner.start()
+        self._closing = ExitStack()
+        self._closing.callback(self._llm.close)
+        self._closing.callback(runner.stop)
 
     @classmethod
     def open(cls, data: str | Path | Settings | None = None, **settings: Any) -> Self:
@@ -116,9 +124,9 @@ class Memory:
             AddRequest,
             {"messages": messages, "replaces": replaces, "restore": restore, "epoch": epoch},
         )
-        owner, session = self.owner(user), checked(Id, session, "session")
-        return self.writer.add(
-            owner,
+        row, session = self.user_row(user), checked(Id, session, "session")
+        return self._writer.add(
+            row,
             session,
             request.messages,
             replaces=replaces,
@@ -128,17 +136,13 @@ class Memory:
         )
 
     def epoch(self, user: str) -> str:
-        """A value for `add` that makes it fail if the user is erased from now on."""
-        return self.writer.begin_epoch(checked(Id, user, "user"))
+        """Returns a value for `add` that makes it fail if the user is erased from now on."""
+        return self._writer.begin_epoch(checked(Id, user, "user"))
 
     def search(self, user: str, query: str, **options: Unpack[SearchOptions]) -> list[Hit]:
-        """The best `top_k` messages, best first."""
+        """Returns the best `top_k` messages, best first."""
         request = checked(SearchRequest, {"query": query, **options})
-        owner = self._searchable(user, using=request.session)
-        with self._pace.urgent():
-            recent = self._recent(owner, request.session) if request.session else []
-            ranking = self._finder.find(owner, query, request, wanted=request.top_k, recent=recent)
-            return ranking.best(request.top_k, request.explain)
+        return self._recaller.search(self.user_row(user, using=request.session), request)
 
     def recall(
         self,
@@ -148,14 +152,13 @@ class Memory:
         llm: bool = True,
         **options: Unpack[RecallOptions],
     ) -> Recall:
-        """A prompt that is ready to send, within the budget.
+        """Returns a prompt that is ready to send, within the budget.
 
         With `llm=False` it asks the summary model for nothing.
         """
         request = checked(RecallRequest, {"query": query, **options})
-        owner = self._searchable(user, using=request.session)
-        with self._pace.urgent():
-            return self._recaller.recall(owner, request, Terms(may_summarise=llm)).recall
+        row = self.user_row(user, using=request.session)
+        return self._recaller.recall(row, request, RecallContext(may_summarise=llm)).recall
 
     def chat(
         self,
@@ -171,53 +174,64 @@ class Memory:
         request = checked(
             ChatRequest, {"message": message, "model": model, "query": query, **options}
         )
-        turn = self.turns.begin(user, checked(Id, session, "session"), request.as_completion())
-        reply, recall = self.llm.complete(turn.body), turn.recall
-        id = self.turns.finish(turn, reply)
-        return Reply(reply=reply.text, tokens=recall.tokens, id=id, recalled=recall.recalled)
+        turn = self.begin_turn(user, checked(Id, session, "session"), request.as_completion())
+        reply = self._llm.complete(turn.body)
+        return turn.reply(reply, self.finish_turn(turn, reply))
+
+    def begin_turn(self, user: str, session: str | None, request: CompletionRequest) -> Turn:
+        """Stores what is new in a chat request, and builds the request for the language model.
+
+        With no session, it continues the one that the request extends, or starts a new one.
+        """
+        self._llm.check()
+        return self._chat.begin(user, session, request)
+
+    def finish_turn(self, turn: Turn, reply: Message) -> str | None:
+        """Stores the reply and returns its id, unless it may repeat something deleted meanwhile."""
+        return self._chat.finish(turn, reply)
 
     def users(self, *, limit: int = 100, after: str | None = None) -> UserPage:
-        return self._reader.users(checked(PageSize, limit, "limit"), after)
+        return pages.users_page(self.log, checked(PageSize, limit, "limit"), after)
 
     def sessions(self, user: str, *, limit: int = 100, after: str | None = None) -> SessionPage:
         limit = checked(PageSize, limit, "limit")
-        return self._reader.sessions(self.owner(user), limit, after)
+        return pages.sessions_page(self.log, self.user_row(user), limit, after)
 
     def messages(
         self, user: str, session: str, *, limit: int = 100, after: str | None = None
     ) -> MessagePage:
         session, limit = checked(Id, session, "session"), checked(PageSize, limit, "limit")
-        return self._reader.messages(self.owner(user), session, limit, after)
+        return pages.messages_page(self.log, self.user_row(user), session, limit, after)
 
     def export(self, user: str) -> Iterator[StoredMessage]:
-        """All of a user's messages, session by session."""
-        return self._reader.export(self.owner(user), lambda: self.owner(user))
+        """Yields all of a user's messages, session by session."""
+        return pages.export(self.log, self.user_row(user), lambda: self.user_row(user))
 
     def forget_user(self, user: str) -> int:
         """Erases a user, with their keys, and returns how many messages they had."""
         return self._eraser.erase_user(checked(Id, user, "user"))
 
     def forget_session(self, user: str, session: str) -> int:
-        self.owner(user)
+        self.user_row(user)
         return self._eraser.erase_session(user, checked(Id, session, "session"))
 
     def forget_message(self, user: str, id: str) -> int:
-        self.owner(user)
+        self.user_row(user)
         return self._eraser.erase_message(user, checked(Id, id, "id"))
 
     def set_ttl(self, user: str, session: str, ttl: timedelta | str | float | None) -> Session:
         """Erases the session once it has gone unused for `ttl`. With None it is kept for good."""
         change = checked(SessionChange, {"ttl": ttl})
-        owner, session = self.owner(user), checked(Id, session, "session")
+        row, session = self.user_row(user), checked(Id, session, "session")
         with self.log.write(user, essential=True) as db:
-            sessions.set_ttl(db, owner, session, change.ttl, now())
-            if described := sessions.described(db, owner, session):
+            sessions.set_ttl(db, row, session, change.ttl, now())
+            if described := sessions.described(db, row, session):
                 return described
         raise NotFound("This user has no such session. It begins with its first message.")
 
     def progress(self, user: str) -> Progress:
-        """How many of the user's messages are not embedded."""
-        row = self.owner(user)
+        """Counts the user's messages that are not embedded."""
+        row = self.user_row(user)
         with self.log.read() as db:
             failed = backlog.count(db, Queue.FAILED, row)
         return Progress(pending=max(row.pending - failed, 0), failed=failed)
@@ -242,8 +256,8 @@ class Memory:
             erasure.count_pending(db)
         self.indexer.check()
 
-    def owner(self, user: str, *, using: str | None = None) -> UserRow:
-        """Where every call on a user begins: expired sessions go, and the one in use lives on."""
+    def user_row(self, user: str, *, using: str | None = None) -> UserRow:
+        """Starts every call on a user: erases expired sessions, and keeps the one in use alive."""
         row = self._eraser.up_to_date(checked(Id, user, "user"))
         if row.expires and using:
             with self.log.read() as db:
@@ -252,15 +266,6 @@ class Memory:
                 with suppress(Unavailable), self.log.write(user, essential=True) as db:
                     sessions.touch(db, row, using, now())
         return row
-
-    def _searchable(self, user: str, *, using: str | None = None) -> UserRow:
-        """The user, once all their messages can be found by their words."""
-        if not (row := self.owner(user, using=using)).cutting:
-            return row
-        # On a full disk, what is already cut must still be found.
-        with suppress(Unavailable):
-            self._cutter.finish(row)
-        return self.owner(user)
 
     def close(self) -> None:
         """Finishes pending erasures. Embedding goes on at the next start."""
@@ -271,8 +276,3 @@ class Memory:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
-
-    def _recent(self, owner: UserRow, session: str) -> list[StoredMessage]:
-        with self.log.read() as db:
-            newest = messages.newest_first(db, owner, session, expected=CONTEXT_MESSAGES)
-            return [entry.message for entry in itertools.islice(newest, CONTEXT_MESSAGES)][::-1]

@@ -3,36 +3,42 @@
 import math
 from collections.abc import Mapping
 
-from longrecall.ranking.pool import Column, Pool
+from longrecall.ranking.candidates import Candidates, Column
+from longrecall.ranking.weights import WEIGHTS
 
-_CERTAIN = 0.95
-# News is judged by its meaning too. Not fitted: the histories for fitting hold no remarks.
-_REMARK_EVEN_AT, _REMARK_SLOPE = 0.6, 14.0
+_SELECTION = WEIGHTS.selection
 
 
-def grounds(pool: Pool, among: Column) -> dict[str, float]:
-    """The terms of a logistic regression that tells a discussed subject from a new one."""
+def confidence_features(candidates: Candidates, among: Column) -> dict[str, float]:
+    """Returns the inputs of a logistic regression that tells a discussed subject from a new one."""
     # Here a word that the user never had counts against a match.
-    covered = pool.rarity @ pool.holds / max(float(pool.rarity.sum()), 1e-6)
+    covered = candidates.idf @ candidates.holds / max(float(candidates.idf.sum()), 1e-6)
     return {
         "bias": 1.0,
-        "match": float((covered + pool.meaning)[among].max()),
-        "meaning": float(pool.meaning[among].max()),
+        "match": float((covered + candidates.meaning)[among].max()),
+        "meaning": float(candidates.meaning[among].max()),
         # A long history holds a fair match for anything, by chance.
-        "history": math.log(min(max(pool.corpus.passages, 25), 1000)),
+        "history": math.log(
+            min(
+                max(candidates.corpus.passages, _SELECTION["min_history"]),
+                _SELECTION["max_history"],
+            )
+        ),
     }
 
 
-def confidence(pool: Pool, among: Column, weights: Mapping[str, float]) -> float:
-    query = pool.query
+def confidence(candidates: Candidates, among: Column, weights: Mapping[str, float]) -> float:
+    query = candidates.query
     if not query.has_subject:
-        among = among & pool.timely
-    if query.kind == "pleasantry" or not among.any():
+        among = among & candidates.timely
+    if query.kind == "small talk" or not among.any():
         return 0.0
     if not query.has_subject:
-        return _CERTAIN
-    terms = grounds(pool, among)
-    odds = sum(weights[name] * value for name, value in terms.items())
+        return _SELECTION["period_confidence"]
+    features = confidence_features(candidates, among)
+    odds = sum(weights[name] * value for name, value in features.items())
     if query.tells:
-        odds = max(odds, _REMARK_SLOPE * (terms["meaning"] - _REMARK_EVEN_AT))
+        # News is judged by its meaning too. The histories for fitting hold none, so this is set.
+        margin = features["meaning"] - _SELECTION["statement_even_at"]
+        odds = max(odds, _SELECTION["statement_slope"] * margin)
     return (1 + math.tanh(odds / 2)) / 2

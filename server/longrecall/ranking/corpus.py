@@ -4,8 +4,7 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
-# Among three passages, a word that stands in two is not yet a common one.
-_IMAGINED_PASSAGES = 30
+from longrecall.ranking.weights import WEIGHTS
 
 
 class Corpus(NamedTuple):
@@ -14,15 +13,16 @@ class Corpus(NamedTuple):
     """In how many of the passages each of the query's words stands."""
 
     def idf(self, words: Iterable[int]) -> dict[int, float]:
-        """BM25's weight for each word that the user's history holds."""
+        """Returns BM25's inverse document frequency for each word that the history holds."""
         return {
             word: math.log(1 + (max(self.passages - found, 0) + 0.5) / (found + 0.5))
             for word in words
             if (found := self.frequencies.get(word))
         }
 
-    def rarity(self, word: int) -> float:
-        """Its IDF as a share of the highest, so that a short history weighs like a long one."""
-        passages = self.passages + _IMAGINED_PASSAGES
+    def relative_idf(self, word: int) -> float:
+        """Returns its IDF as a share of the highest, so that histories of any length compare."""
+        # Without the prior, a word in two of a user's three passages would count as common.
+        passages = self.passages + WEIGHTS.matching["prior_passages"]
         found = min(max(self.frequencies.get(word, 0), 1), passages)
         return math.log((passages + 1) / (found + 0.5)) / math.log((passages + 1) / 1.5)

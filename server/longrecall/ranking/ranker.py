@@ -1,6 +1,5 @@
-"""Scores the candidates, and gives the best of them to a search or the relevant to a recall."""
+"""Scores the candidates. A search takes the best of them, and a recall those that are relevant."""
 
-import itertools
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from functools import cached_property
@@ -9,41 +8,33 @@ from typing import NamedTuple
 import numpy as np
 
 from longrecall.fields import moment_at
-from longrecall.passages import Passage
-from longrecall.ranking import links
+from longrecall.ranking.candidates import Candidates, Column
 from longrecall.ranking.confidence import confidence
-from longrecall.ranking.pool import Column, Pool
-from longrecall.ranking.signals import SIGNALS, SOME_MEANING, measure
+from longrecall.ranking.corrections import corrections_of
+from longrecall.ranking.signals import SIGNALS, measure
 from longrecall.ranking.weights import WEIGHTS, Weights
 from longrecall.results import Hit
+from longrecall.text.passages import Passage
 
-# Scores are log odds.
-_REPEAT = 10.0
+_W = WEIGHTS.selection
 _JUST_BELOW = 0.001
-_DEPTH = 8.0
-_THRIFT = 0.7
-"""What a passage's worth loses with the logarithm of its tokens."""
-
 _LATER = list(SIGNALS).index("later_passage")
-_LEAST_CONFIDENCE, _DOUBTFUL = 0.02, 0.25
-_PLAIN_MEANING = 0.8
-_TOKENS_AT_EVEN_ODDS = 4000
-_FRAMING_TOKENS = 6
 
 
-class Find(NamedTuple):
+class ScoredPassage(NamedTuple):
     passage: Passage
     score: float
+    """Scores are log odds."""
     tokens: int
-    """Of its text on a line of the block."""
+    """What its text costs on a line of the block."""
     explain: dict[str, float] | None = None
-    context: tuple["Find", ...] = ()
-    """What it answers, its answer, or what may correct it: packed with it if there is room."""
-    corrections: tuple["Find", ...] = ()
-    """Newest first. It is never packed without these."""
+    context: tuple["ScoredPassage", ...] = ()
+    """Its question, its answer and what may correct it. They are packed too if there is room."""
+    corrections: tuple["ScoredPassage", ...] = ()
+    """What certainly corrects it, newest first. It is never packed without these."""
 
     def hit(self, moment: datetime | None = None) -> Hit:
-        """`moment` is its timestamp, for a caller who has worked that out already."""
+        """A caller who has already converted the timestamp can pass it as `moment`."""
         passage = self.passage
         return Hit(
             id=passage.message,
@@ -59,19 +50,19 @@ class Find(NamedTuple):
 
 
 class Ranking:
-    def __init__(self, pool: Pool, weights: Weights = WEIGHTS) -> None:
-        self.pool, self._weights = pool, weights
-        each = [signal.weight or weights.signals.get(name, 0) for name, signal in SIGNALS.items()]
-        self._shares = measure(pool) * np.array(each)[:, None]
-        summed = _led_by_the_best(pool, self._shares, each[_LATER])
+    def __init__(self, candidates: Candidates, weights: Weights = WEIGHTS) -> None:
+        self.candidates, self._weights = candidates, weights
+        by_name = weights.signals | weights.set_signals
+        each = [by_name.get(name, 0) for name in SIGNALS]
+        self._shares = measure(candidates) * np.array(each)[:, None]
+        summed = _sum_shares(candidates, self._shares, each[_LATER])
 
-        # Of several copies the newest takes the best score, and the others step back.
-        scores = summed - _REPEAT * (pool.newest != np.arange(pool.size))
-        np.maximum.at(scores, pool.newest, summed)
-        self._eligible = pool.admitted & pool.original
+        # Of several copies, the newest gets the best score and the others a penalty.
+        scores = summed - _W["repeat_penalty"] * (candidates.newest != np.arange(candidates.size))
+        np.maximum.at(scores, candidates.newest, summed)
 
         self._scores = scores.copy()
-        self._corrections = links.corrections(pool, scores, self._eligible)
+        self._corrections = corrections_of(candidates, scores)
         self._best = next(iter(self._corrections), None)
         if self._best is not None:
             later = self._corrections[self._best].certain
@@ -79,91 +70,102 @@ class Ranking:
         self._adjustments = {"repeat": scores - summed, "correction": self._scores - scores}
 
     @property
-    def eligible(self) -> set[int]:
-        """The ids of the candidates that are admitted and original."""
-        return set(itertools.compress(self.pool.fields["id"], self._eligible.tolist()))
-
-    @property
-    def standing_fact(self) -> Passage | None:
-        """The best passage, if the query asks how things stand and no candidate corrects it."""
-        query = self.pool.query
+    def uncorrected_best(self) -> Passage | None:
+        """The best passage, if the query asks how things are now and no candidate corrects it."""
+        query = self.candidates.query
         bygone = query.of_the_past and not query.of_saying
-        if self._best is None or bygone or query.kind in ("remark", "pleasantry"):
+        if self._best is None or bygone or query.kind in ("statement", "small talk"):
             return None
-        passage = self.pool.passages[self._best]
+        passage = self.candidates.passages[self._best]
         return None if passage.excerpt or self._corrections[self._best].certain else passage
 
     @cached_property
     def confidence(self) -> float:
-        """How likely it is that the relevant passages bear on the query."""
-        answered = self.pool.echoes & self.pool.after(self._eligible & ~self.pool.by_user)
-        return confidence(self.pool, self._eligible | answered, self._weights.confidence)
+        """The probability that the relevant passages bear on the query."""
+        candidates = self.candidates
+        answered = candidates.echoes & candidates.after(candidates.eligible & ~candidates.by_user)
+        return confidence(candidates, candidates.eligible | answered, self._weights.confidence)
 
     def best(self, top_k: int, explain: bool) -> list[Hit]:
-        """The best passage of each of the best messages."""
+        """Returns the best passage of each of the `top_k` best messages."""
         firsts: dict[int, int] = {}
-        for index in _best_first(self._scores, self.pool.admitted).tolist():
+        for index in _best_first(self._scores, self.candidates.admitted).tolist():
             if len(firsts) == top_k:
                 break
-            firsts.setdefault(self.pool.passages[index].sequence, index)
-        return [find.hit() for find in self._finds(firsts.values(), explain)]
+            firsts.setdefault(self.candidates.passages[index].sequence, index)
+        return [self._scored(index, explain).hit() for index in firsts.values()]
 
-    def relevant(self, explain: bool) -> Iterator[Find]:
-        """The passages above the floor: the best, then the rest by their worth for each token."""
-        if self.confidence < _LEAST_CONFIDENCE or not self._eligible.any():
+    def relevant(self, explain: bool) -> Iterator[ScoredPassage]:
+        """Yields the passages that are worth showing: the best, then by score for each token."""
+        candidates, scores = self.candidates, self._scores
+        if self.confidence < _W["min_confidence"] or not candidates.eligible.any():
             return
-        pool, scores = self.pool, self._scores
-        best = scores[self._eligible].max()
-        tokens = pool.tokens + _FRAMING_TOKENS
-        worth = np.where(scores == best, np.inf, scores - _THRIFT * np.log(tokens))
-        close = (scores > best - _DEPTH) | (pool.meaning > _PLAIN_MEANING)
-        order = _best_first(worth, self._eligible & close & _touched(pool, self.confidence))
-        # The less sure it is, the fewer tokens it stakes.
-        stake = _TOKENS_AT_EVEN_ODDS * self.confidence / max(1 - self.confidence, 1e-9)
-        order = order[tokens[order].cumsum() - tokens[order] < stake]
+        best = scores[candidates.eligible].max()
+        tokens = candidates.tokens + _W["line_overhead_tokens"]
+        worth = np.where(scores == best, np.inf, scores - _W["length_penalty"] * np.log(tokens))
+        close = (scores > best - _W["score_depth"]) | (candidates.meaning > _W["plain_meaning"])
+        related = _related(candidates, self.confidence)
+        order = _best_first(worth, candidates.eligible & close & related)
+        # The lower the confidence, the fewer tokens are spent.
+        token_cap = _W["tokens_at_even_odds"] * self.confidence / max(1 - self.confidence, 1e-9)
+        order = order[tokens[order].cumsum() - tokens[order] < token_cap]
 
-        linked = pool.leans | pool.messages.best(pool.after(pool.leans))
-        linked[[fact for fact, found in self._corrections.items() if any(found)]] = True
+        short = candidates.short_answer
+        linked = short | candidates.messages.best(candidates.after(short))
+        linked[[index for index, found in self._corrections.items() if any(found)]] = True
         for index, is_linked in zip(order.tolist(), linked[order].tolist(), strict=True):
-            find = self._find(index, explain)
+            scored = self._scored(index, explain)
             if is_linked:
                 certain, possible = self._corrections.get(index, ([], []))
-                context = self._finds(links.exchange(pool, index, scores) + possible, explain)
-                find = find._replace(context=context, corrections=self._finds(certain, explain))
-            yield find
+                context = self._all_scored(self._question_and_answer(index) + possible, explain)
+                corrections = self._all_scored(certain, explain)
+                scored = scored._replace(context=context, corrections=corrections)
+            yield scored
 
-    def _finds(self, indices: Iterable[int], explain: bool) -> tuple[Find, ...]:
-        return tuple(self._find(index, explain) for index in indices)
+    def _question_and_answer(self, index: int) -> list[int]:
+        """Returns the question that this passage answers briefly, and its own short answer."""
+        candidates, messages, partners = self.candidates, self.candidates.messages, []
+        if candidates.short_answer[index]:
+            start = messages.starts[messages.number[index - 1]]
+            partners.append(int(start + self._scores[start:index].argmax()))
+        following = messages.starts[messages.number[index] + 1 :][:1].tolist()
+        partners += [start for start in following if candidates.short_answer[start]]
+        return [partner for partner in partners if candidates.admitted[partner]]
 
-    def _find(self, index: int, explain: bool) -> Find:
+    def _all_scored(self, indices: Iterable[int], explain: bool) -> tuple[ScoredPassage, ...]:
+        return tuple(self._scored(index, explain) for index in indices)
+
+    def _scored(self, index: int, explain: bool) -> ScoredPassage:
         shares = None
         if explain:
             parts = dict(zip(SIGNALS, self._shares, strict=True)) | self._adjustments
             shares = {name: float(part[index]) for name, part in parts.items() if part[index]}
-        pool = self.pool
-        return Find(pool.passages[index], self._scores.item(index), pool.tokens.item(index), shares)
+        passage, tokens = self.candidates.passages[index], self.candidates.tokens.item(index)
+        return ScoredPassage(passage, self._scores.item(index), tokens, shares)
 
 
-def _led_by_the_best(pool: Pool, shares: Column, penalty: float) -> Column:
-    """Sums the shares, after moving each long message's lead to the passage that matches best.
+def _sum_shares(candidates: Candidates, shares: Column, penalty: float) -> Column:
+    """Sums each passage's shares, and gives a long message's score to its best-matching passage.
 
-    A match in the first passage speaks for the message, but not for showing that passage.
+    A match at the start of a message raises the whole message, but the passage to show is the one
+    that matches best. The others get the penalty for a later passage.
     """
     summed = shares.sum(axis=0)
-    if not pool.excerpt.any():
+    if not candidates.excerpt.any():
         return summed
     own = summed - shares[_LATER]
-    leads = own == pool.messages.best(own)
-    shares[_LATER] = np.where(leads, pool.messages.best(summed) - own, penalty)
+    leads = own == candidates.messages.best(own)
+    shares[_LATER] = np.where(leads, candidates.messages.best(summed) - own, penalty)
     return own + shares[_LATER]
 
 
-def _touched(pool: Pool, confidence: float) -> Column:
+def _related(candidates: Candidates, confidence: float) -> Column:
     """Whether a passage or a neighbour has anything at all to do with the query."""
-    if not pool.query.has_subject:
-        return pool.timely
-    least = SOME_MEANING * (2 if confidence < _DOUBTFUL else 1)
-    return pool.nearby(pool.holds.any(axis=0) | (pool.meaning > least)) | pool.timely
+    if not candidates.query.has_subject:
+        return candidates.timely
+    least = WEIGHTS.matching["some_meaning"] * (2 if confidence < _W["doubtful_confidence"] else 1)
+    matches = candidates.holds.any(axis=0) | (candidates.meaning > least)
+    return candidates.nearby(matches) | candidates.timely
 
 
 def _best_first(scores: Column, among: Column) -> Column:

@@ -8,10 +8,10 @@ from pathlib import Path
 from pydantic import BaseModel, Field
 
 from longrecall import limits
-from longrecall.context.shown import REPLY_TOKENS, Shown, tokens_of
 from longrecall.errors import OverBudget
 from longrecall.memory import Memory
 from longrecall.messages import ChatMessage, Message
+from longrecall.prompt.message import REPLY_TOKENS, PromptMessage, tokens_of
 from longrecall.requests import RecallOptions
 from longrecall.results import Recall
 from longrecall.settings import Settings
@@ -27,7 +27,7 @@ SETUPS: dict[str, RecallOptions] = {
     "recall": {"strategy": "recall"},
 }
 
-CACHE_READ, CACHE_WRITE, LEAST_CACHED = 0.1, 1.25, 1024
+CACHE_READ, CACHE_WRITE, MIN_CACHED = 0.1, 1.25, 1024
 """A provider's prices for cached tokens against its usual one, and its shortest cached prefix."""
 
 _USER, _SESSION = "user", "session"
@@ -59,9 +59,9 @@ class Bill:
     def add(self, recall: Recall) -> None:
         same = [a == b for a, b in zip(self._previous, recall.messages, strict=False)]
         fresh = recall.messages[[*same, False].index(False) :]
-        repeated = max(recall.tokens - REPLY_TOKENS - tokens_of(map(Shown, fresh)), 0)
-        read = repeated if repeated >= LEAST_CACHED else 0
-        rate = CACHE_WRITE if recall.tokens >= LEAST_CACHED else 1
+        repeated = max(recall.tokens - REPLY_TOKENS - tokens_of(map(PromptMessage, fresh)), 0)
+        read = repeated if repeated >= MIN_CACHED else 0
+        rate = CACHE_WRITE if recall.tokens >= MIN_CACHED else 1
         self.charged_with_cache += CACHE_READ * read + rate * (recall.tokens - read)
         self.turns += 1
         self.tokens += recall.tokens
@@ -70,7 +70,7 @@ class Bill:
 
 
 def play(script: Script, stops: Sequence[int], budget: int, price: float) -> Iterator[list[Row]]:
-    """After each message, the rows of its stop, if it is one. `price` is for a million tokens."""
+    """Yields after each message, with rows if it is a stop. `price` is for a million tokens."""
     bills = {name: Bill() for name in SETUPS}
     stops = [min(stop, len(script.messages)) for stop in stops]
     with (

@@ -48,7 +48,7 @@ _ADVICE = [
 
 class Fact(NamedTuple):
     position: int
-    """Of the message that states it, from 0."""
+    """The number of the message that states it, from 0."""
     statement: str
     question: str
 
@@ -63,7 +63,7 @@ def made_up(length: int) -> Script:
 
 
 def read(path: Path, length: int) -> Script:
-    """The start of any file that can be imported, its conversations joined into one."""
+    """Reads the start of any file that can be imported, and joins its conversations into one."""
     start = _Start(length)
     importer = Importer(start.add)
     importer.read_path(path)
@@ -98,7 +98,7 @@ def _small_talk() -> Iterator[Message]:
 
 
 def _planted(messages: Sequence[Message]) -> Script:
-    """A minute apart, with a fact at the end of every fifth user message."""
+    """Dates the messages a minute apart, and adds a fact to the end of every fifth user message."""
     chance, script = random.Random(0), Script([], [])
     facts = itertools.product(_PEOPLE, _FACTS)
     user_turns = itertools.count()

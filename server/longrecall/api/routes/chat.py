@@ -13,8 +13,8 @@ from longrecall.api.caller import caller_of
 from longrecall.api.routes import relay
 from longrecall.api.routes.parameters import SessionId, UserId, example
 from longrecall.api.service import answer
-from longrecall.memory.llm import reaching
-from longrecall.memory.replies import reply_in
+from longrecall.formats.openai_chat import reply_in
+from longrecall.llm.upstream import reaching
 from longrecall.messages import Message
 from longrecall.requests import ChatOptions, ChatRequest, CompletionRequest
 from longrecall.results import Reply
@@ -52,13 +52,12 @@ async def chat(
     """Stores the message, recalls, asks the model, and stores its reply."""
     _require_for(request, body)
     caller = caller_of(request)
-    turns = caller.memory.turns
     # Memory.chat is split up here, so that waiting for the model holds no write thread.
-    turn = await caller.write(lambda: turns.begin(user, session, body.as_completion()))
-    reply = await caller.run(caller.service.pools.llm, caller.memory.llm.complete, turn.body)
-    id, recall = await caller.write(turns.finish, turn, reply), turn.recall
-    request.state.counts = {"tokens": recall.tokens, "budget": body.budget}
-    return answer(Reply(reply=reply.text, tokens=recall.tokens, id=id, recalled=recall.recalled))
+    turn = await caller.write(lambda: caller.memory.begin_turn(user, session, body.as_completion()))
+    reply = await caller.run(caller.service.pools.llm, caller.service.llm.complete, turn.body)
+    id = await caller.write(caller.memory.finish_turn, turn, reply)
+    request.state.counts = {"tokens": turn.recall.tokens, "budget": body.budget}
+    return answer(turn.reply(reply, id))
 
 
 @router.post(f"{_SESSION}/chat/completions", **_OPENAI)
@@ -84,7 +83,7 @@ async def list_models_in_session(request: Request, user: UserId, session: Sessio
 @router.get(f"{_USER}/models", openapi_extra=needs("llm"))
 async def list_models(request: Request, user: UserId) -> Response:
     """The language model server's own list."""
-    llm = caller_of(request).memory.llm
+    llm = caller_of(request).service.llm
     return await relay.whole(await _send(request, llm.request("models")), llm)
 
 
@@ -94,20 +93,19 @@ async def _complete(
     _require_for(request, body.longrecall)
     require_for_messages(request, body.messages)
     caller = caller_of(request)
-    turns = caller.memory.turns
-    turn = await caller.write(turns.begin, user, session, body)
+    turn = await caller.write(caller.memory.begin_turn, user, session, body)
     request.state.counts = {"tokens": turn.recall.tokens, "budget": turn.recall.budget}
 
     async def keep(reply: Message) -> None:
-        await caller.write(turns.finish, turn, reply)
+        await caller.write(caller.memory.finish_turn, turn, reply)
 
     # Encoding a prompt with images would hold the event loop.
-    asking = await caller.read(caller.memory.llm.request, "chat/completions", turn.body)
+    asking = await caller.read(caller.service.llm.request, "chat/completions", turn.body)
     answered = await _send(request, asking)
     if relay.is_stream(answered):
         response: Response = relay.Relay(answered, keep)
     else:
-        response = await relay.whole(answered, caller.memory.llm)
+        response = await relay.whole(answered, caller.service.llm)
         if answered.is_success:
             reply = reply_in(answered.content)
             # A client that gave up will ask again, and that must count as a retry.

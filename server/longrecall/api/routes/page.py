@@ -10,9 +10,9 @@ from longrecall.api.access import guarded_router, may, needs
 from longrecall.api.caller import caller_of
 from longrecall.api.routes.parameters import UserId
 from longrecall.api.service import answer
-from longrecall.context.shown import Shown
 from longrecall.errors import NotFound
 from longrecall.messages import INSTRUCTING_ROLES, ChatMessage
+from longrecall.prompt.message import PromptMessage
 from longrecall.requests import RecallRequest
 from longrecall.results import Recall
 
@@ -75,7 +75,7 @@ async def preview(request: Request, user: UserId, body: RecallRequest) -> Respon
 
 
 def _share(message: ChatMessage, block: str) -> Share:
-    tokens = Shown(message).tokens
+    tokens = PromptMessage(message).tokens
     if message["role"] in INSTRUCTING_ROLES:
         return Share(kind="system", tokens=tokens)
     return Share(

@@ -10,8 +10,8 @@ from starlette.types import Receive, Scope, Send
 
 from longrecall.client.lines import LineBuffer
 from longrecall.errors import LongrecallError, UpstreamError
-from longrecall.memory.llm import Llm, reaching
-from longrecall.memory.replies import StreamedReply
+from longrecall.formats.openai_chat import StreamedReply
+from longrecall.llm.upstream import Llm, reaching
 from longrecall.messages import Message
 
 _PASSED_HEADERS = ("content-type", "retry-after", "x-ratelimit-", "x-should-retry")

@@ -37,12 +37,12 @@ def reindex(**given: Any) -> None:
 
     Stop the server first. If it is interrupted, run it again to go on.
     """
-    from longrecall.memory import maintenance
+    from longrecall.admin.reindex import reindex as reindex_memory
     from longrecall.settings import Settings
 
     require_memory(settings := Settings.load(**given))
     with progress() as show:
-        maintenance.reindex(
+        reindex_memory(
             settings, lambda step, done, total: show(lambda: f"{step}: {done:,} of {total:,}")
         )
     say("The index is rebuilt.")
@@ -54,10 +54,10 @@ def reindex(**given: Any) -> None:
 @options.database
 def backup(destination: Path, **given: Any) -> None:
     """Copy the memory into a new data folder, even while it is served."""
-    from longrecall.memory import maintenance
+    from longrecall.admin.backup import backup as backup_memory
     from longrecall.settings import Settings
 
-    count = maintenance.backup(Settings.load(**given), destination)
+    count = backup_memory(Settings.load(**given), destination)
     say(f"Copied {counted(count, 'message')}. Serve them with --data {destination}")
 
 
@@ -70,11 +70,11 @@ def compact(**given: Any) -> None:
     Stop the server first. It works on a full disk, and is finished at the next start if it is
     interrupted.
     """
-    from longrecall.memory import maintenance
+    from longrecall.admin.compact import compact as compact_memory
     from longrecall.settings import Settings
 
     require_memory(settings := Settings.load(**given))
-    maintenance.compact(settings)
+    compact_memory(settings)
     say("The log is compacted.")
 
 
@@ -92,9 +92,9 @@ def move(to: Literal["postgresql", "sqlite"], **given: Any) -> None:
 
     Stop the servers first. The original is removed once the copy has been compared with it.
     """
-    from longrecall.memory import moving
+    from longrecall.admin.move import move as move_log
     from longrecall.settings import Settings
 
-    count = moving.move(Settings.load(**given), to)
+    count = move_log(Settings.load(**given), to)
     start = "with" if to == "postgresql" else "without"
     say(f"Moved {counted(count, 'message')}. From now on, start {start} the database's URL.")

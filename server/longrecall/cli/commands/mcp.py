@@ -44,7 +44,7 @@ def mcp(user: str, timezone: str | None, url: str | None, data: str | None) -> N
             folder.create()
             held.enter_context(shared_server.lease(folder))
         threading.Thread(target=warm_up, daemon=True).start()
-        from longrecall.mcp import Tools, create_server
+        from longrecall.mcp.tools import Tools, create_server
 
         client = held.enter_context(Client(url, data=folder.path))
         create_server(Tools(client, user, timezone, ensure_server)).run()

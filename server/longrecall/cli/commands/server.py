@@ -37,7 +37,7 @@ def serve(while_needed: bool, **given: Any) -> None:
     from longrecall.api import server
     from longrecall.cli.shared_server import wait_until_unneeded
     from longrecall.folder import DataFolder
-    from longrecall.memory.stores import as_last_served
+    from longrecall.memory.open import as_last_served
     from longrecall.settings import Settings
 
     settings = Settings.load(**given)

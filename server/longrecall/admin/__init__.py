@@ -1,0 +1,1 @@
+"""Commands that work on a memory as a whole."""

@@ -1,0 +1,1 @@
+"""The chat proxy: what a request adds to the log, and what the model is sent."""

@@ -1,1 +1,0 @@
-"""How a prompt fits its budget: pure functions over plain values."""

@@ -1,0 +1,66 @@
+"""Runs background jobs, each in a thread of its own.
+
+To add one, subclass `Job` and list it in `Memory.__init__`.
+"""
+
+import logging
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+from longrecall.errors import without_text
+
+logger = logging.getLogger(__name__)
+
+_SECONDS_AFTER_FAILURE = 2.0
+
+
+class Job(ABC):
+    idle_seconds = 1.0
+    """How long it sleeps when it has found nothing to do, unless it is woken."""
+
+    def __init__(self) -> None:
+        self.woken, self.stopping = threading.Event(), threading.Event()
+
+    @abstractmethod
+    def step(self) -> bool:
+        """Does a little of the work. Returns True to be called again at once."""
+
+    def finish(self) -> None:  # noqa: B027 (most jobs have nothing to finish)
+        """Is called once, after the last step."""
+
+    def wake(self) -> None:
+        self.woken.set()
+
+
+class JobRunner:
+    def __init__(self, jobs: Sequence[Job]) -> None:
+        self._jobs = jobs
+        self._threads = [
+            threading.Thread(target=_run, args=[job], name=type(job).__name__, daemon=True)
+            for job in jobs
+        ]
+
+    def start(self) -> None:
+        for thread in self._threads:
+            thread.start()
+
+    def stop(self) -> None:
+        for job in self._jobs:
+            job.stopping.set()
+            job.wake()
+        for thread in self._threads:
+            thread.join()
+        for job in self._jobs:
+            job.finish()
+
+
+def _run(job: Job) -> None:
+    while not job.stopping.is_set():
+        try:
+            if not job.step():
+                job.woken.wait(job.idle_seconds)
+                job.woken.clear()
+        except Exception as error:  # noqa: BLE001 (the work is in the log, to be tried again)
+            logger.warning("%s will try again: %s", type(job).__name__, without_text(error))
+            job.stopping.wait(_SECONDS_AFTER_FAILURE)

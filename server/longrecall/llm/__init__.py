@@ -1,0 +1,1 @@
+"""Calls the language model that the operator has named, if there is one."""

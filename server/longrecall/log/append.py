@@ -1,0 +1,262 @@
+"""Adds messages to a session: all of them or none, each id once, and none that was deleted."""
+
+import json
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, and_, bindparam, select
+
+from longrecall.errors import Conflict, NotFound
+from longrecall.fields import microseconds
+from longrecall.log import (
+    backlog,
+    erasure,
+    messages,
+    passages,
+    removals,
+    schema,
+    sessions,
+    slots,
+    tombstones,
+    users,
+)
+from longrecall.log.messages import Body
+from longrecall.log.schema import Queue
+from longrecall.log.users import UserRow
+from longrecall.messages import Message, SortKey, id_within
+from longrecall.text.passages import Change, Draft, Passage
+
+_MAX_LIVE_PASSAGES = 16
+_CLOCK_TOLERANCE = 5 * 60 * 10**6
+"""A timestamp that lies further ahead than this comes from a wrong clock."""
+
+_c = schema.messages.c
+_LAST = (
+    select(_c.sort_time, _c.timestamp)
+    .where(_c.user_number == bindparam("number"), _c.session_hash == bindparam("session"))
+    .where(_c.sort_time <= bindparam("until"))
+    .order_by(_c.sort_time.desc(), _c.sequence.desc())
+    .limit(1)
+)
+
+
+class Incoming(NamedTuple):
+    """A message with all that can be worked out before the write lock is taken."""
+
+    id: str
+    message: Message
+    body: Body
+    content_hash: int
+    drafts: Sequence[Draft] | None
+    """None if it is to be cut into passages later."""
+
+
+class Write(NamedTuple):
+    session: str
+    incoming: Sequence[Incoming]
+    replaces: str | None
+    restore: bool
+    """Whether messages that were deleted are stored again."""
+    now: int
+    dimension: int
+
+
+class Appended(NamedTuple):
+    sequences: list[int]
+    """The sequence numbers of all the messages that are stored, new or not."""
+    new: int
+    deleted: int
+    change: Change
+
+
+class Cut(NamedTuple):
+    """A message with some or all of its passages."""
+
+    id: str
+    session: str
+    message: Message
+    sort_key: SortKey
+    timestamp: int
+    drafts: Sequence[Draft]
+
+
+class _Version(NamedTuple):
+    """What must agree for two messages with one id to be the same."""
+
+    session: str
+    body: bytes
+    timestamp: int | None
+
+
+_Rows = list[tuple[Incoming, dict[str, Any]]]
+
+
+def append(db: Connection, user: UserRow, write: Write) -> Appended:
+    has_deleted = tombstones.any_of(db, user)
+    stored, new = _split_off_stored(db, user, write, has_deleted)
+    deleted: set[int] = set()
+    if has_deleted:
+        deleted = tombstones.present(db, user, [row["tombstone"] for _, row in new])
+    if deleted and write.restore:
+        tombstones.remove(db, user, deleted)
+        deleted = set()
+    new = [(each, row) for each, row in new if row["tombstone"] not in deleted]
+
+    change = Change()
+    # With nothing new this is a retry, whose first try has done the replacing.
+    if new:
+        removed = _supersede(db, user, write, write.replaces, stored) if write.replaces else []
+        change = Change(_insert(db, user, write, new), removed)
+        users.grow(db, user.number, messages=len(new))
+    sessions.touch(db, user, write.session, write.now)
+    return Appended([*stored, *(row["sequence"] for _, row in new)], len(new), len(deleted), change)
+
+
+def add_passages(
+    db: Connection, user: UserRow, cut: Sequence[Cut], dimension: int
+) -> list[Passage]:
+    ids = iter(users.take_keys(db, user.number, sum(len(each.drafts) for each in cut)))
+    added = []
+    for id, session, message, sort_key, timestamp, drafts in cut:
+        for draft, key in zip(drafts, ids, strict=False):
+            position = passages.position_of(message.role, sort_key, key)
+            where = key, sort_key.sequence, id, session, position, None
+            about = message.role, message.name, timestamp
+            added.append(Passage._make([*where, *about, *draft, None]))
+    passages.insert(db, user, added, dimension)
+    return added
+
+
+def _split_off_stored(
+    db: Connection, user: UserRow, write: Write, has_deleted: bool
+) -> tuple[list[int], _Rows]:
+    """Returns the sequence numbers of the messages stored already, and rows for the others."""
+    ids = [each.id for each in write.incoming]
+    found = messages.rows_by_id(db, user, ids)
+    if has_deleted:
+        # An import may have stored it under a longer id, while a deleted message had this one.
+        longer = {id_within(write.session, id): id for id in ids if id not in found}
+        found |= {longer[id]: row for id, row in messages.rows_by_id(db, user, [*longer]).items()}
+    first: dict[str, _Version] = {}
+    for each in write.incoming:
+        given = each.message.timestamp
+        sent = _Version(write.session, each.body.json, microseconds(given) if given else None)
+        _check_same(each.id, first.setdefault(each.id, sent), sent)
+    for id, row in found.items():
+        _, session, body = slots.unpack(slots.read(db, row.slot))
+        timestamp = None if row.utc_offset is None else row.timestamp
+        _check_same(id, _Version(session.decode(), body, timestamp), first[id])
+    new = [each for each in write.incoming if first.pop(each.id, None) and each.id not in found]
+    return [row.sequence for row in found.values()], [(e, _row(user, write, e)) for e in new]
+
+
+def _row(user: UserRow, write: Write, each: Incoming) -> dict[str, Any]:
+    message, given = each.message, each.message.timestamp
+    return messages.hashes_of(user, write.session, each.id, each.body, each.content_hash) | {
+        "timestamp": microseconds(given) if given else write.now,
+        "utc_offset": int((given.utcoffset() or timedelta()).total_seconds()) if given else None,
+        "role": message.role,
+        "superseded": message.superseded,
+        "interrupted": message.interrupted,
+    }
+
+
+def _check_same(id: str, first: _Version, again: _Version) -> None:
+    both_timed = first.timestamp is not None and again.timestamp is not None
+    if first.session != again.session:
+        difference = f"in the session {first.session!r}"
+    elif first.body != again.body and _without_nulls(first.body) != _without_nulls(again.body):
+        difference = "with other content"
+    elif both_timed and first.timestamp != again.timestamp:
+        difference = "with another timestamp"
+    else:
+        return
+    cause = f"The id {id!r} is taken by a message {difference}."
+    raise Conflict(
+        f'{cause} Nothing was stored. Use a new id; to edit a message, add "replaces".',
+        cause=cause,
+        id=id,
+        session=first.session,
+    )
+
+
+def _without_nulls(body: bytes) -> dict[str, Any]:
+    return {field: value for field, value in json.loads(body).items() if value is not None}
+
+
+def _supersede(
+    db: Connection, user: UserRow, write: Write, replaced: str, kept: Sequence[int]
+) -> list[int]:
+    session_hash = user.hash(write.session)
+    first = messages.rows_by_id(db, user, [replaced]).get(replaced)
+    if first is None or first.session_hash != session_hash:
+        raise NotFound(f"replaces: this session has no message {replaced!r}. Nothing was stored.")
+    since = SortKey(first.sort_time, first.sequence)
+    tail = and_(
+        messages.in_session(user, session_hash),
+        since <= messages.SORT_KEY,
+        ~_c.superseded,
+        _c.sequence.not_in(kept),
+    )
+    removals.add(db, tail, erases=False)
+    marking = schema.messages.update().where(tail).values(superseded=True)
+    current = db.execute(marking.where(~_c.interrupted)).rowcount
+    db.execute(marking)
+    sessions.grow(db, user, session_hash, messages=0, current=-current)
+    removals.rewrite_history(db, user, session_hash, since)
+    erasure.note(db, user, wipes=False)
+    return removals.step(db, user)
+
+
+def _insert(db: Connection, user: UserRow, write: Write, new: _Rows) -> list[Passage]:
+    session, session_hash, rows = write.session, user.hash(write.session), [row for _, row in new]
+    if not sessions.state(db, user, session):
+        sessions.create(db, user, session)
+    latest = _set_sort_times(db, user, write, rows)
+    for row, sequence in zip(rows, users.take_keys(db, user.number, len(rows)), strict=True):
+        row["sequence"] = sequence
+    messages.insert(db, rows, [slots.pack(each.id, session, each.body.json) for each, _ in new])
+    current = sum(each.message.current for each, _ in new)
+    sessions.grow(db, user, session_hash, messages=len(new), current=current)
+
+    sort_keys = [SortKey(row["sort_time"], row["sequence"]) for row in rows]
+    if min(sort_keys).time < latest:
+        removals.rewrite_history(db, user, session_hash, min(sort_keys))
+    cut = [
+        Cut(each.id, session, each.message, sort_key, row["timestamp"], each.drafts)
+        for (each, row), sort_key in zip(new, sort_keys, strict=True)
+        if each.drafts
+    ]
+    added = add_passages(db, user, sorted(cut, key=lambda each: each.sort_key), write.dimension)
+    queue = Queue.LIVE if len(added) <= _MAX_LIVE_PASSAGES else Queue.BULK
+    backlog.add(db, user, [each.sort_key.sequence for each in cut], queue)
+    uncut = [row["sequence"] for each, row in new if each.drafts is None]
+    backlog.add(db, user, uncut, Queue.UNCUT)
+    return added
+
+
+def _set_sort_times(db: Connection, user: UserRow, write: Write, rows: list[dict[str, Any]]) -> int:
+    """A message sorts by its timestamp, unless a wrong clock would put it before an earlier turn.
+
+    Returns the latest sort time that the session had before.
+    """
+
+    def last(until: int) -> Sequence[int]:
+        where = {"number": user.number, "session": user.hash(write.session), "until": until}
+        return db.execute(_LAST, where).first() or [messages.START.time] * 2
+
+    horizon = write.now + _CLOCK_TOLERANCE
+    before, newest = last(messages.END.time)
+    # A message from before the newest one that is rightly dated is history, and sorts as such.
+    since = (newest if newest <= horizon else last(horizon)[1]) - _CLOCK_TOLERANCE
+    latest = before
+    for row in rows:
+        row["sort_time"] = row["timestamp"]
+        follows_wrong_clock = before > horizon and since <= row["timestamp"] <= horizon
+        if row["utc_offset"] is None:
+            row["sort_time"] = max(row["timestamp"], latest)
+        elif follows_wrong_clock:
+            row["sort_time"] = before
+        latest = max(latest, row["sort_time"])
+    return before

@@ -1,0 +1,1 @@
+"""Memory as tools for hosts of the Model Context Protocol."""

@@ -1,0 +1,190 @@
+"""A recall, step by step: load, plan, retrieve, rank, pack, render."""
+
+import itertools
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+from sqlalchemy import Connection
+
+from longrecall.jobs.cutter import Cutter
+from longrecall.jobs.priority import PriorityGate
+from longrecall.log import Log, messages, sessions
+from longrecall.log.sessions import SessionState
+from longrecall.log.users import UserRow
+from longrecall.messages import INSTRUCTING_ROLES, Message, SortKey
+from longrecall.prompt import budget
+from longrecall.prompt.block import pack
+from longrecall.prompt.budget import Prompt
+from longrecall.prompt.groups import MessageGroup, groups_of
+from longrecall.prompt.message import PromptMessage, show, tokens_of
+from longrecall.prompt.strategies import StrategyConfig, strategy_config
+from longrecall.ranking.weights import WEIGHTS
+from longrecall.requests import RecallRequest, SearchRequest
+from longrecall.results import Hit, Recall
+from longrecall.retrieval.retriever import RECENT_MESSAGES, Retriever
+from longrecall.summaries.summariser import Summariser
+
+_MIN_BLOCK_TOKENS = 16
+
+
+@dataclass(frozen=True)
+class RecallContext:
+    """What the calling code, rather than the request, says about a recall."""
+
+    may_summarise: bool = True
+    """Whether it may spend the LLM account on a summary."""
+    reserved: int = 0
+    """Tokens of the budget that tool definitions take."""
+    instructions: Sequence[Message] = ()
+    """System and developer messages to pin in place of the session's own."""
+    before: SortKey = messages.END
+    """The session is read as if it ended here. `rejected` has the ids of the later messages."""
+    rejected: Collection[str] = ()
+
+
+class LoadedSession(NamedTuple):
+    state: SessionState
+    pinned: list[PromptMessage]
+    groups: list[MessageGroup]
+    """As many of its messages as a prompt could hold, newest first."""
+    recent: list[Message]
+    """Its last few messages, oldest first."""
+    question: str
+    """Its newest user text."""
+
+
+class Recalled(NamedTuple):
+    recall: Recall
+    prompt: Prompt
+    history_version: int
+
+
+@dataclass(frozen=True)
+class Recaller:
+    log: Log
+    retriever: Retriever
+    summariser: Summariser
+    cutter: Cutter
+    priority: PriorityGate
+
+    def recall(self, user: UserRow, request: RecallRequest, context: RecallContext) -> Recalled:
+        config = strategy_config(request)
+        session = self._load(user, request, config, context)
+        prompt = self._plan(user, request, config, session, context)
+
+        query = session.question if request.query is None else request.query
+        room, block, confidence = prompt.room_to_recall, prompt.block, 0.0
+        searches = room >= _MIN_BLOCK_TOKENS and query.strip()
+        if searches and (user := self.cutter.make_searchable(user)).passages:
+            wanted = min(config.top_k or room, room // WEIGHTS.retrieval["tokens_a_hit"])
+            shown, zone = {*prompt.ids, *context.rejected}, ZoneInfo(request.timezone)
+            with self.priority.urgent():
+                candidates = self.retriever.retrieve(
+                    user, query, request, wanted=wanted, recent=session.recent, shown=shown
+                )
+                ranking = self.retriever.rank(user, candidates, request, shown)
+                ranked, confidence = ranking.relevant(request.explain), ranking.confidence
+                block = pack(ranked, budget=room, top_k=config.top_k, now=request.now, zone=zone)
+
+        prompt = budget.with_block(prompt, block)
+        recall = _render(prompt, session.state.current, confidence, user.pending)
+        return Recalled(recall, prompt, session.state.history_version)
+
+    def search(self, user: UserRow, request: SearchRequest) -> list[Hit]:
+        user, recent = self.cutter.make_searchable(user), []
+        with self.priority.urgent():
+            if request.session:
+                with self.log.read() as db:
+                    newest = messages.newest_first(db, user, request.session)
+                    recent = [entry.message for entry in itertools.islice(newest, RECENT_MESSAGES)]
+            candidates = self.retriever.retrieve(
+                user, request.query, request, wanted=request.top_k, recent=recent[::-1]
+            )
+            ranking = self.retriever.rank(user, candidates, request)
+            return ranking.best(request.top_k, request.explain)
+
+    def _load(
+        self, user: UserRow, request: RecallRequest, config: StrategyConfig, context: RecallContext
+    ) -> LoadedSession:
+        given = _given_instructions(request, context)
+        if request.session:
+            with self.priority.urgent(), self.log.read() as db:
+                if state := sessions.state(db, user, request.session):
+                    return _read_session(db, user, request, config, context.before, state, given)
+        return LoadedSession(SessionState(0, 0, 0, None), given or [], [], [], "")
+
+    def _plan(
+        self,
+        user: UserRow,
+        request: RecallRequest,
+        config: StrategyConfig,
+        session: LoadedSession,
+        context: RecallContext,
+    ) -> Prompt:
+        """Fills the prompt with all but the recalled passages, and leaves room for those."""
+        prompt = budget.begin(config, session.pinned, session.groups, context.reserved)
+        if not (config.summarises and session.state.current):
+            return budget.with_window(prompt)
+        version = session.state.history_version
+        with self.summariser.cached(user, request, config, version) as cache:
+            fold = cache.last_fold()
+            prompt = budget.with_window_after(prompt, fold.sort_key if fold else None)
+            end = prompt.start or context.before
+            summary = self.summariser.summarise(
+                cache, end, may_use_model=context.may_summarise, stable=config.layout == "cache"
+            )
+        return budget.with_summary(prompt, summary.text(budget.room_for_summary(prompt)))
+
+
+def _given_instructions(
+    request: RecallRequest, context: RecallContext
+) -> list[PromptMessage] | None:
+    """Returns None if the session's own system prompt is to be used."""
+    if request.system is None:
+        return [show(message) for message in context.instructions] or None
+    return [PromptMessage({"role": "system", "content": request.system})] if request.system else []
+
+
+def _read_session(
+    db: Connection,
+    user: UserRow,
+    request: RecallRequest,
+    config: StrategyConfig,
+    before: SortKey,
+    state: SessionState,
+    pinned: list[PromptMessage] | None,
+) -> LoadedSession:
+    session = str(request.session)
+    if pinned is None:
+        pinned = [show(each.message) for each in messages.instructions(db, user, session, before)]
+    expected = min(max(config.fold_at or config.recent, RECENT_MESSAGES) + 1, 32)
+    stored = messages.newest_first(db, user, session, before, expected=expected)
+    turns = (entry for entry in stored if entry.message.role not in INSTRUCTING_ROLES)
+    # The three readers share the pages, which are fetched only as far as one of them goes.
+    for_groups, for_recent, for_question = itertools.tee(turns, 3)
+    groups = budget.enough_groups(config, groups_of(for_groups, request.image_tokens))
+    recent: list[Message] = [e.message for e in itertools.islice(for_recent, RECENT_MESSAGES)]
+    asked = (entry.message.text for entry in for_question if entry.message.role == "user")
+    return LoadedSession(state, pinned, groups, recent[::-1], next(filter(None, asked), ""))
+
+
+def _render(prompt: Prompt, current: int, confidence: float, pending: int) -> Recall:
+    ahead, after = prompt.around_block()
+    block, recent = prompt.block, prompt.ids
+    between = [{"role": "user", "content": block.text}] if block.hits else []
+    return Recall(
+        messages=[*(each.chat for each in ahead), *between, *(each.chat for each in after)],
+        tokens=prompt.tokens,
+        budget=prompt.config.budget,
+        prefix_tokens=tokens_of(ahead),
+        context=block.text,
+        recalled=block.hits,
+        recent=recent,
+        cut=[id for message in prompt.turns if message.cut for id in message.ids],
+        summary=prompt.summary or None,
+        omitted=max(current - len(recent) - sum(len(each.ids) for each in prompt.pinned), 0),
+        confidence=confidence,
+        pending=pending,
+    )

@@ -1,0 +1,1 @@
+"""Turns text into what search and ranking work on: tokens, terms, sentences and features."""

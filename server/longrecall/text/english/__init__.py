@@ -1,0 +1,1 @@
+"""All that the code knows of English: word lists, patterns, dates and example sentences."""

@@ -1,0 +1,113 @@
+"""A write: cuts messages into passages, commits them to the log, and updates the index."""
+
+import uuid
+from collections.abc import Callable, Sequence
+
+from sqlalchemy import Connection
+
+from longrecall import limits
+from longrecall.errors import Conflict, Erased, InvalidInput, Overloaded
+from longrecall.fields import microseconds, now
+from longrecall.jobs.cutter import Cutter
+from longrecall.jobs.embedder import Embedder
+from longrecall.jobs.priority import PriorityGate
+from longrecall.log import append, messages, users
+from longrecall.log.append import Incoming, Write
+from longrecall.log.users import UserRow
+from longrecall.messages import Message
+from longrecall.results import Added
+from longrecall.store.committer import Committer
+
+# A larger write is cut after it is stored, since its passages would hold the write lock too long.
+_MAX_CHARACTERS_CUT_AT_ONCE = 200_000
+_MAX_MESSAGES_CUT_AT_ONCE = 500
+_MESSAGES_BETWEEN_PAUSES = 8
+
+
+class Writer:
+    def __init__(
+        self,
+        committer: Committer,
+        cutter: Cutter,
+        embedder: Embedder,
+        dimension: int,
+        priority: PriorityGate,
+    ) -> None:
+        self._committer = committer
+        self._cutter = cutter
+        self._embedder = embedder
+        self._dimension = dimension
+        self._priority = priority
+
+    def add(
+        self,
+        user: UserRow,
+        session: str,
+        batch: Sequence[Message],
+        *,
+        replaces: str | None = None,
+        restore: bool = False,
+        epoch: str | None = None,
+        wait: bool = False,
+        only_if: Callable[[Connection, UserRow], bool] | None = None,
+    ) -> Added:
+        """`only_if` is asked within the transaction. If it says no, that is a Conflict."""
+        if user.pending >= limits.BACKLOG_MESSAGES:
+            raise Overloaded(
+                f"{user.pending:,} of this user's messages are waiting to be embedded. "
+                "Nothing was stored; try again later."
+            )
+        if not wait:
+            self._priority.note_call()
+        if (large := _is_large(batch)) and user.cutting:
+            # This way a search never has more than one large write to wait for.
+            self._cutter.catch_up(user)
+        incoming = [self._prepare(number, each, large) for number, each in enumerate(batch)]
+
+        with self._committer.after_removals(user.id) as transaction:
+            db = transaction.db
+            if epoch and epoch != transaction.user.epoch:
+                raise Erased("This user was erased meanwhile. Nothing was stored.")
+            if only_if and not only_if(db, transaction.user):
+                raise Conflict("What these messages rest on was deleted meanwhile.")
+            if not transaction.user.number:
+                transaction.user = users.create(db, user.id)
+            write = Write(session, incoming, replaces, restore, now(), self._dimension)
+            appended = append.append(db, transaction.user, write)
+            transaction.change = appended.change if appended.new else None
+
+        (self._cutter if large else self._embedder).wake()
+        if wait:
+            self._embedder.wait_for(appended.sequences)
+        added = Added(ids=[each.id for each in incoming], duplicates=len(batch) - appended.new)
+        if appended.deleted:
+            added.deleted = appended.deleted
+        if epoch is not None:
+            added.epoch = transaction.user.epoch
+        return added
+
+    def begin_epoch(self, user: str) -> str:
+        """Records the user, so that an erasure can be noticed even before their first message."""
+        with self._committer.transaction(user) as transaction:
+            return users.find_or_create(transaction.db, user).epoch
+
+    def _prepare(self, number: int, message: Message, cut_later: bool) -> Incoming:
+        if (number + 1) % _MESSAGES_BETWEEN_PAUSES == 0:
+            self._priority.give_way()
+        try:
+            body = messages.body_of(message)
+        except ValueError as error:
+            raise InvalidInput(f"messages.{number}: {error}. Nothing was stored.") from None
+        drafts = None
+        if not (cut_later and message.recallable):
+            said = microseconds(message.timestamp) if message.timestamp else now()
+            drafts = list(self._cutter.drafts_of(message, said))
+        return Incoming(message.id or uuid.uuid4().hex, message, body, message.content_hash, drafts)
+
+
+def _is_large(batch: Sequence[Message]) -> bool:
+    if len(batch) > _MAX_MESSAGES_CUT_AT_ONCE:
+        return True
+    # A key of the metadata costs about as much as a few words.
+    sizes = (len(message.text) + 16 * len(message.metadata or ()) for message in batch)
+    return sum(sizes) > _MAX_CHARACTERS_CUT_AT_ONCE
