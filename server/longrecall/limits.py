@@ -7,7 +7,7 @@ TEXT_CHARACTERS = 2_000_000
 """This is for one message, query or system prompt."""
 BATCH_MESSAGES = 10_000
 VALUES = 500_000
-"""This counts strings, numbers, lists and objects, at any depth of one request or imported message."""
+"""This counts every value, at any depth of one request or imported message."""
 FIELDS = 1000
 """This is for a request, a message or an imported conversation."""
 TOOL_CALLS = 50_000

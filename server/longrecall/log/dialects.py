@@ -63,7 +63,7 @@ def _for_sqlite(query: Any) -> tuple[str, dict[str, Any]]:
 
 
 def among(column: ColumnElement[Any], parameter: str) -> ColumnElement[bool]:
-    """Builds `column IN list`, with the list as one parameter, so the statement is prepared once."""
+    """Builds `column IN list` with the list as one parameter, so it is prepared only once."""
     array: ARRAY[Any] = ARRAY(Text if isinstance(column.type, Text) else BigInteger, dimensions=1)
     return _Among(column, bindparam(parameter, type_=_Json().with_variant(array, "postgresql")))
 

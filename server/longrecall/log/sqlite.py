@@ -87,7 +87,7 @@ class SqliteLog(Log):
 
     @contextmanager
     def _short_of_room(self, essential: bool) -> Iterator[None]:
-        """Lets only an essential write grow the file. Any other must fit in what deletions freed."""
+        """Lets only an essential write grow the file. Others must fit in what deletions freed."""
         if essential:
             self._reserve.release_if_needed()
         with suppress(Unavailable):
