@@ -1,0 +1,103 @@
+"""Chooses the facts to show for a query."""
+
+from collections import Counter
+
+import numpy as np
+
+from longrecall.facts import tuning
+from longrecall.facts.classifier import Floats
+from longrecall.facts.columns import FactColumns, Mask, terms_of, unit
+from longrecall.facts.grouping import group_with_newer
+from longrecall.facts.model import FactModel, TurnKind
+
+
+def choose_facts(
+    query: str,
+    vector: Floats,
+    facts: FactColumns,
+    model: FactModel,
+    *,
+    budget: int,
+    admitted: Mask | None = None,
+    turn: TurnKind | None = None,
+) -> list[list[int]]:
+    """Returns groups of rows in order of priority. Each group is shown whole or not at all.
+
+    A row can stand in several groups, so that any group can be skipped; show it once. The groups
+    may exceed the budget, because the caller does the packing.
+    Pass `turn` if the query has been classified already.
+    """
+    if admitted is None:
+        admitted = np.ones(len(facts), bool)
+    if not admitted.any():
+        return []
+    turn = turn or model.classify_turn(query, vector)
+    scores = _scores(query, vector, facts, model)
+    unpinned = _without_copies(facts, admitted) & ~facts.pinned
+    pinned = _best(scores, admitted & facts.pinned, len(facts))
+    instructions = _best(scores, unpinned & facts.instruction, tuning.MAX_GROUPS)
+    if turn.profile >= tuning.PROFILE_THRESHOLD:
+        relevant = _profile(facts, unpinned & ~facts.instruction)
+    else:
+        relevant = _relevant(scores, unpinned & ~facts.instruction, turn)
+    spent = np.cumsum([facts.tokens[row] for row in instructions])
+    early = max(int((spent <= budget * tuning.INSTRUCTION_SHARE).sum()), 1)
+    rows = instructions[:early] + relevant + instructions[early:]
+    ahead = np.cumsum([0] + [facts.tokens[row] for row in rows])
+    offered = int((ahead <= budget * tuning.BUDGET_MARGIN).sum())
+    return group_with_newer(pinned + rows[:offered], facts, admitted)
+
+
+def _without_copies(facts: FactColumns, admitted: Mask) -> Mask:
+    """Keeps the newest admitted fact of each wording, so that copies cannot crowd others out."""
+    rows = np.arange(len(facts))
+    newest = np.full(len(facts), -1)
+    np.maximum.at(newest, facts.wordings[admitted], rows[admitted])
+    kept: Mask = newest[facts.wordings] == rows
+    return kept
+
+
+def _scores(query: str, vector: Floats, facts: FactColumns, model: FactModel) -> Floats:
+    scores: Floats = facts.centred @ unit(vector - facts.mean)
+    scores *= tuning.MEANING_WEIGHT
+    scores += tuning.SUBJECT_WEIGHT * np.sqrt(facts.subjects @ model.classify_subjects(vector))
+    scores += facts.prior
+    scores[~(facts.readable & model.can_read(query))] = tuning.UNREADABLE_SCORE
+    for term in sorted(terms_of(query) & facts.rows_by_term.keys()):
+        rows = facts.rows_by_term[term]
+        scores[rows] += tuning.WORD_WEIGHT / len(rows)
+    return scores
+
+
+def _relevant(scores: Floats, candidates: Mask, turn: TurnKind) -> list[int]:
+    """Returns the candidates that are likely to help, the best first."""
+    if not candidates.any():
+        return []
+    gap = turn.past * tuning.PAST_SCORE_GAP + (1 - turn.past) * tuning.MAX_SCORE_GAP
+    threshold = max(
+        tuning.MIN_SCORE + tuning.NO_MEMORY_PENALTY * turn.no_memory,
+        float(scores[candidates].max()) - gap,
+    )
+    return _best(scores, candidates & (scores >= threshold), tuning.MAX_GROUPS)
+
+
+def _profile(facts: FactColumns, candidates: Mask) -> list[int]:
+    """Returns the most lasting facts, spread over the subjects."""
+    listed = candidates & (facts.lasting >= tuning.LIST_THRESHOLD)
+    scores = facts.lasting + np.float32(tuning.PROFILE_CONSTRAINT_WEIGHT) * facts.constraint
+    rows = _best(scores, listed, len(facts))
+    seen: Counter[int] = Counter()
+    for row, subject in zip(rows, facts.subjects[rows].argmax(axis=1).tolist(), strict=True):
+        scores[row] -= tuning.PROFILE_REPEAT_PENALTY * seen[subject]
+        seen[subject] += 1
+    return _best(scores, listed, tuning.MAX_GROUPS)
+
+
+def _best(scores: Floats, candidates: Mask, limit: int) -> list[int]:
+    """Returns the candidates with the highest scores. The newer one wins a tie."""
+    rows = np.flatnonzero(candidates)[::-1]
+    if len(rows) > limit:
+        lowest = np.partition(scores[rows], -limit)[-limit]
+        rows = rows[scores[rows] >= lowest]
+    best: list[int] = rows[np.argsort(-scores[rows], kind="stable")[:limit]].tolist()
+    return best

@@ -1,0 +1,111 @@
+"""The English patterns that facts use, as features of the classifiers and as checks on them."""
+
+import re
+
+_AUXILIARY = r"(?:can|could|would|will|should|shall|do|does|did|is|are|am|was|have|has)"
+_ASKING = (
+    rf"(?:(?:what|how|why)(?:'?s)?\b(?! (?:i|we|you|they)\b)|(?:when|where|who) {_AUXILIARY}\b"
+    rf"|which (?:\w+ )?{_AUXILIARY} (?:i|we|you)\b|{_AUXILIARY} (?:you|u|i|we|there)\b"
+    r"|(?:is|does) (?:it|that|this)\b|any (?:ideas?|tips|advice|suggestions?|thoughts)\b)"
+)
+_ORDERING = r"(?:please|pls|give me|tell me|help me|show me|find me|suggest|recommend|write me)\b"
+_LEAD_IN = r"(?:(?:so|and|but|ok|also|hmm),? ){0,2}"
+_FIRST_PERSON = r"(?:i|im|ive|my|we|our)\b"
+
+QUESTION = re.compile(rf"\?\W*$|^{_LEAD_IN}{_ASKING}", re.I)
+"""Matches a sentence that has the form of a question."""
+
+REQUEST = re.compile(rf"{_LEAD_IN}(?:{_ASKING}|{_ORDERING})", re.I)
+"""Matches the start of a question or of a plain request."""
+
+POLITE_ORDER = re.compile(
+    rf"{_LEAD_IN}(?:can|could|would|will) (?:you|u) (?!help|tell|explain)", re.I
+)
+"""Matches the start of an order that has the form of a question."""
+
+CONTINUES = re.compile(r"(?:s?he(?:'?s)?|his|her)\b", re.I)
+"""Matches the start of a sentence that needs the one before it to say whom it is about."""
+
+ADDRESSES = re.compile(
+    r"(?<!thank )(?<!can )(?<!could )\b(?:you(?! know)|u|"
+    r"answers?|repl(?:y|ies)|responses?|i (?:ask|never want))\b",
+    re.I,
+)
+"""Matches words that refer to the assistant or to what it is asked to write."""
+
+DESCRIBES = re.compile(
+    r"(?:^|, | - )(?:(?:and|but|so) )?(?:i|im|ive|we|my|he|she|they|it'?s)\b"
+    r"|\b(?:is|are|was|has|have|'m|'re|'s|'ve) (?:always|never)\b",
+    re.I,
+)
+"""Matches a clause that describes somebody, as an order does not."""
+
+STANDING = re.compile(
+    r"\b(?:always|never|ever|whenever|(?:every|each|any) time|from (?:now|here)|going forward"
+    r"|in (?:the )?future|no more|any ?more|by default|rules?|permanently|unless i"
+    r"|stop \w+ing|when (?:you|i (?:ask|say|want|mention))"
+    r"|(?:all|every|any) (?:\w+ ){0,2}(?:you|answers?|repl\w+))\b",
+    re.I,
+)
+"""Matches words that make a wish last beyond one turn."""
+
+FRAMING = re.compile(
+    rf"^{_LEAD_IN}(?:please |pls |(?:can|could|would) (?:you|u) (?:please )?)?"
+    r"(?:proof.?read|translate|rewrite|rephrase|reword|paraphrase|summari[sz]e|edit|pretend"
+    r"|imagine|suppos(?:e|ing)|hypothetically|role.?play|act as|let['’]?s (?:play|say|pretend)"
+    r"|if i (?:were|was|had)|here(?:['’]?s| is) (?:an?|the) (?!thing|deal)"
+    r"|be my|you(?: are|['’]?re) (?:now|my|an?)|my character|i(?:['’]?ll| will) (?:play|be) the"
+    r"|make this|write an? (?:story|scene|poem)"
+    r"|(?:fix|check|correct) (?:the |my |for )?(?:typos|grammar|spelling))\b",
+    re.I,
+)
+"""Matches plain openings of a paste or a role play, which always count as such."""
+
+REPORTED = re.compile(
+    r"\b(?:say(?:s|ing)?|said|wr(?:ote|ites)|like|(?:tells?|told|taught) \w+),? "
+    r"(?:to )?(?:always|never)\b",
+    re.I,
+)
+"""Matches an order that somebody else gave."""
+
+FEATURES = (
+    QUESTION,
+    STANDING,
+    ADDRESSES,
+    DESCRIBES,
+    re.compile(r"^(?:i|im|ive|we|my)\b", re.I),
+    re.compile(rf"\b{_FIRST_PERSON}", re.I),
+    re.compile(r"\b(?:this|that|these|those|it|above|below|following)\b", re.I),
+    re.compile(r"\b(?:today|tonight|right now|this (?:morning|time|one|once))\b", re.I),
+    re.compile(r"\b(?:pretend|imagine|suppos(?:e|ing)|hypothetical\w*|role.?play|if i)\b", re.I),
+    re.compile(r"^(?:please |pls )?(?:always|never|don'?t|do not|stop|no)\b", re.I),
+    re.compile(r"\b(?:what|when|where|who|why|how|which)\b.*\b(?:did|was|were|has)\b", re.I),
+    re.compile(r"\b(?:now|again|new|these days|instead|no longer|any ?more|last \w+)\b", re.I),
+    # A capital inside a sentence usually starts a name.
+    re.compile(r"(?<=[a-z] )[A-Z][a-z]"),
+)
+"""Each of these is one feature of the classifiers."""
+
+CLAUSE_BREAK = re.compile(
+    r"(?:[,;]| [-–—]|—)\s*+(?<!\d,)(?:(?:so|and|but|because|since|as|btw),? )?"
+    r"| (?:so|because|since|cos|btw|but) "
+    rf"| (?:and |as )?(?={_ASKING}|{_ORDERING}|(?:i'?m|i am|i have|i don'?t|i can'?t)\b)",
+    re.I,
+)
+"""Matches a place where a statement and a request may meet in one sentence."""
+
+ABBREVIATION = re.compile(r"\b(?:mr|mrs|ms|dr|prof|st|vs|approx|e\.g|i\.e|[a-z]\.[a-z])\.$", re.I)
+"""Matches the end of a text whose last full stop does not end a sentence."""
+
+LETTER_START = re.compile(
+    r"^[ \t]*(?:(?:from|to|subject|cc|sent|user|assistant|system):|dear \w|-{3,}"
+    r"|(?:hi|hello|hey) (?!there|again)[\w .]{1,30},[ \t\r]*$|on .{5,80} wrote:)",
+    re.I | re.M,
+)
+"""Matches the first line of a pasted letter, e-mail or transcript."""
+
+POINTS_AHEAD = re.compile(r"\b(?:this|these|below|following)\b", re.I)
+"""Matches a word by which a request may refer to the text after it."""
+
+POINTS_BACK = re.compile(r"\b(?:above|that|this|it)\b", re.I)
+"""Matches a word by which a request may refer to the text before it."""

@@ -1,0 +1,143 @@
+"""Finds a user's own lasting statements and standing instructions in one message."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from longrecall.facts import english, tuning
+from longrecall.facts.classifier import Floats
+from longrecall.facts.model import FactModel, SentenceKind, embed
+from longrecall.facts.sentences import Sentence, split_clauses, split_sentences
+from longrecall_embeddings import Encoder
+
+
+class FoundFact(NamedTuple):
+    text: str
+    """This is a substring of the message."""
+    vector: Floats
+    kind: Literal["fact", "instruction"]
+    lasting: float
+    """This is the probability that the text will still matter in later conversations."""
+
+
+class _Classified(NamedTuple):
+    text: str
+    vector: Floats
+    kind: SentenceKind
+
+
+def find_facts(message: str, model: FactModel, encoder: Encoder) -> list[FoundFact]:
+    """Returns the facts of a message that the user wrote, in the order in which they stand."""
+    sentences = split_sentences(message)
+    sentences = [each for each in sentences if model.can_read(message[each.start : each.end])]
+    classified = _classify([message[each.start : each.end] for each in sentences], model, encoder)
+    may_instruct = (
+        len(sentences) <= tuning.MAX_INSTRUCTION_SENTENCES
+        and len(message) <= tuning.MAX_READ_CHARACTERS
+        and not any(map(_is_frame, classified))
+    )
+    found: dict[str, FoundFact] = {}
+    for sentence in _own_words(sentences, classified):
+        if len(sentence.text) > tuning.MAX_FACT_CHARACTERS:
+            continue
+        clause = _without_request(sentence, model, encoder)
+        if clause and (fact := _as_fact(clause, may_instruct)):
+            found.setdefault(fact.text, fact)
+    return list(found.values())
+
+
+def _classify(texts: Sequence[str], model: FactModel, encoder: Encoder) -> list[_Classified]:
+    if not texts:
+        return []
+    starts = [text[: tuning.MAX_FACT_CHARACTERS].removesuffix(":") for text in texts]
+    vectors = embed(encoder, starts)
+    return list(map(_Classified, texts, vectors, model.classify_sentences(starts, vectors)))
+
+
+def _is_frame(sentence: _Classified) -> bool:
+    """Tells whether a sentence introduces a paste, a role play or a supposition."""
+    is_likely = sentence.kind.frame >= tuning.FRAME_THRESHOLD
+    return is_likely or bool(english.FRAMING.match(sentence.text))
+
+
+def _own_words(
+    sentences: Sequence[Sentence], classified: Sequence[_Classified]
+) -> list[_Classified]:
+    """Returns the sentences that come before any paste, role play or supposition."""
+    if not sentences or _follows_paste(sentences[-1], classified[-1]):
+        return []
+    own = []
+    follows_request = False
+    for sentence, each, after in zip(sentences, classified, [*sentences[1:], None], strict=True):
+        if _is_frame(each):
+            break
+        has_colon = each.text.endswith(":")
+        # After "help me with this", an order is more often the text in question than a wish.
+        is_doubtful = follows_request and _is_instruction(each.text, each.kind)
+        if not (sentence.quotes or has_colon or is_doubtful):
+            own.append(each)
+        ends_opening = sentence.line == 0 and after is not None and after.line > 0
+        introduces = each.kind.frame + each.kind.request + each.kind.pasted
+        if introduces >= tuning.LEAD_THRESHOLD:
+            if (has_colon or ends_opening) and not english.STANDING.search(each.text):
+                break
+            follows_request |= bool(english.POINTS_AHEAD.search(each.text))
+    return own
+
+
+def _follows_paste(sentence: Sentence, last: _Classified) -> bool:
+    """Tells whether the last sentence asks about the lines before it: "Proofread the above." """
+    if sentence.line == 0 or sentence.quotes or last.text.endswith(":"):
+        return False
+    return _is_frame(last) and bool(english.POINTS_BACK.search(last.text))
+
+
+def _without_request(
+    sentence: _Classified, model: FactModel, encoder: Encoder
+) -> _Classified | None:
+    """Cuts a request off a statement. Returns None if a clause introduces a paste."""
+    asks = english.QUESTION.search(sentence.text)
+    cuts = split_clauses(sentence.text)
+    if not asks and sentence.kind.lasting >= tuning.WHOLE_THRESHOLD:
+        cuts = [cut for cut in cuts if any(map(english.REQUEST.match, cut))]
+    halves = _classify([half for cut in cuts for half in cut], model, encoder)
+    is_instruction = _is_instruction(sentence.text, sentence.kind)
+    best, best_score = sentence, 0.0
+    for left, right in zip(halves[::2], halves[1::2], strict=True):
+        if _is_frame(left):
+            return None
+        if is_instruction:
+            continue
+        for clause, rest in ((left, right), (right, left)):
+            has_form = english.REQUEST.match(rest.text) or rest.text.endswith("?")
+            threshold = tuning.CUT_THRESHOLD if has_form else tuning.PLAIN_CUT_THRESHOLD
+            score = clause.kind.lasting * rest.kind.request
+            if english.REQUEST.match(clause.text):
+                continue
+            is_better = has_form or clause.kind.lasting > sentence.kind.lasting
+            if rest.kind.request >= threshold and is_better and score > best_score:
+                best, best_score = clause, score
+    return best if best.kind.lasting >= tuning.KEEP_THRESHOLD else sentence
+
+
+def _is_instruction(text: str, kind: SentenceKind) -> bool:
+    """Checks the form of a sentence as well, because a false instruction goes into every prompt."""
+    text = text.replace("’", "'")
+    if english.DESCRIBES.search(text) and not english.ADDRESSES.search(text):
+        return False
+    asks = english.QUESTION.search(text)
+    if not english.STANDING.search(text):
+        return not asks and kind.instruction >= tuning.PLAIN_INSTRUCTION_THRESHOLD
+    if asks and not english.POLITE_ORDER.match(text):
+        return False
+    return kind.instruction >= tuning.INSTRUCTION_THRESHOLD
+
+
+def _as_fact(clause: _Classified, may_instruct: bool) -> FoundFact | None:
+    text, vector, kind = clause
+    if (" " not in text and text.isascii()) or english.REPORTED.search(text):
+        return None
+    if _is_instruction(text, kind):
+        return FoundFact(text, vector, "instruction", kind.lasting) if may_instruct else None
+    if kind.lasting >= tuning.KEEP_THRESHOLD:
+        return FoundFact(text, vector, "fact", kind.lasting)
+    return None

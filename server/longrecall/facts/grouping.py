@@ -1,0 +1,72 @@
+"""Puts each chosen fact in a group with the newer facts that may have replaced it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from longrecall.facts import tuning
+from longrecall.facts.columns import FactColumns, Links, Mask
+
+
+def group_with_newer(rows: Sequence[int], facts: FactColumns, admitted: Mask) -> list[list[int]]:
+    """Returns a group for each row, oldest fact first. A repeat gives way to its newest wording."""
+    _link(rows, facts)
+    groups: dict[int, list[int]] = {}
+    for row in rows:
+        first = _newest_wording(row, facts, admitted)
+        if first not in groups:
+            groups[first] = _group(first, facts, admitted)
+    return list(groups.values())
+
+
+def _group(first: int, facts: FactColumns, admitted: Mask) -> list[int]:
+    group = [first]
+    # The loop also visits the rows that it appends, so an update brings its own update.
+    for row in group:
+        if len(group) >= tuning.MAX_GROUP_FACTS:
+            break
+        updates = _links_of(row, facts).updates
+        if not len(updates) or not len(updates := updates[admitted[updates]]):
+            continue
+        for newer in (int(updates.max()), *updates[: tuning.MAX_LINKS].tolist()):
+            if newer in group:
+                continue
+            newest = _newest_wording(newer, facts, admitted)
+            if newest not in group and len(group) < tuning.MAX_GROUP_FACTS:
+                group.append(newest)
+    return sorted(group)
+
+
+def _newest_wording(row: int, facts: FactColumns, admitted: Mask) -> int:
+    repeats = _links_of(row, facts).repeats
+    if not len(repeats) or facts.pinned[row]:
+        return row
+    return next((int(newer) for newer in repeats if admitted[newer]), row)
+
+
+def _links_of(row: int, facts: FactColumns) -> Links:
+    if row not in facts.links:
+        _link([row], facts)
+    return facts.links[row]
+
+
+def _link(rows: Sequence[int], facts: FactColumns) -> None:
+    """Computes and caches the links of those rows that have none yet."""
+    rows = [row for row in rows if row not in facts.links]
+    if not rows:
+        return
+    cosines = facts.centred[rows] @ facts.centred.T
+    same_subject = np.sqrt(facts.subjects[rows] @ facts.subjects.T)
+    weights = tuning.LINK_SUBJECT_WEIGHT + tuning.LINK_CHANGE_WEIGHT * facts.change
+    strengths = cosines + same_subject * weights
+    strengths[facts.openings[rows, None] == facts.openings] += tuning.LINK_OPENING_WEIGHT
+    instructions = facts.instruction[rows]
+    strengths[instructions] = cosines[instructions] + tuning.LINK_INSTRUCTION_WEIGHT
+    for row, cosine, strength in zip(rows, cosines, strengths, strict=True):
+        linked = row + 1 + np.flatnonzero(strength[row + 1 :] >= tuning.LINK_THRESHOLD)
+        linked = linked[np.argsort(-strength[linked], kind="stable")]
+        alike = (cosine[linked] >= tuning.REPEAT_THRESHOLD) & (
+            facts.instruction[linked] == facts.instruction[row]
+        )
+        alike[alike] = [facts.terms[row] <= facts.terms[each] for each in linked[alike].tolist()]
+        facts.links[row] = Links(np.sort(linked[alike])[::-1], linked[~alike])

@@ -1,0 +1,117 @@
+"""The numbers that were set by hand for finding and choosing facts."""
+
+# Fitting. A change here needs a new `_CODE_VERSION` in model.py.
+
+FIT_STEPS = 150
+"""How many steps of gradient descent fit a classifier."""
+SENTENCE_PENALTY = 0.3
+"""The L2 penalty of the sentence classifier. A higher one gives less extreme probabilities."""
+SUBJECT_PENALTY = 0.15
+"""The L2 penalty of the subject classifier."""
+TURN_PENALTY = 0.1
+"""The L2 penalty of the classifier of turns."""
+WORD_FEATURE = 0.8
+"""The length of a text's word features, next to an embedding whose length is about 1."""
+PATTERN_FEATURE = 0.5
+"""The value of a pattern's feature, on the same scale."""
+MIN_WORD_EXAMPLES = 6
+"""A word becomes a feature when this many examples have it."""
+MIN_TRANSLATIONS_MATCHED = 0.7
+"""A model reads other scripts if it matches this share of translations to their originals."""
+
+# Finding. A change here needs a new `_CODE_VERSION` too.
+
+KEEP_THRESHOLD = 0.12
+"""A sentence is kept if it is at least this likely to be lasting."""
+LIST_THRESHOLD = 0.7
+"""A fact is shown in the list of what is known if it is at least this likely to be lasting."""
+INSTRUCTION_THRESHOLD = 0.5
+"""A sentence is a standing instruction if it is at least this likely to be one."""
+PLAIN_INSTRUCTION_THRESHOLD = 0.7
+"""This applies instead if the sentence has no word such as "always" that makes it last."""
+FRAME_THRESHOLD = 0.5
+"""Text after words that are this likely to introduce a paste or a role play is left out."""
+LEAD_THRESHOLD = 0.5
+"""Text after a colon or a first line is left out if that is this likely to ask about it."""
+CUT_THRESHOLD = 0.5
+"""A clause is cut from its sentence only if the rest is this likely to be a request."""
+PLAIN_CUT_THRESHOLD = 0.85
+"""This applies instead if the rest does not have the form of a question or a request."""
+WHOLE_THRESHOLD = 0.7
+"""A sentence that is this likely to be lasting, and holds no request, is never cut."""
+MAX_READ_CHARACTERS = 4000
+"""Only so much of a message is read. Of a longer one, only a short first line can give facts."""
+MAX_SENTENCES = 24
+"""At most this many sentences of a message are embedded."""
+MAX_CUTS = 4
+"""At most this many ways of cutting one sentence in two are tried."""
+MAX_FACT_CHARACTERS = 400
+"""A longer sentence is not a fact."""
+MAX_JOINED_CHARACTERS = 140
+"""A sentence about "he" or "she" is joined to the one before it, up to this length."""
+MAX_INSTRUCTION_SENTENCES = 8
+"""A message with more sentences is probably a document, and gives no instruction."""
+MIN_QUOTED_WORDS = 4
+"""Fewer words between quotation marks are taken for a name, and not for quoted speech."""
+
+# Choosing. A fact's score is a weighted sum of signals.
+
+PRIOR_FACTS = 20
+"""The mean of the examples counts as this many facts in the mean vector of a user."""
+MEANING_WEIGHT = 10.0
+"""The weight of the cosine of query and fact, after the user's mean vector is subtracted."""
+SUBJECT_WEIGHT = 6.0
+"""The weight of the square root of the probability that query and fact share a subject."""
+WORD_WEIGHT = 0.7
+"""The weight of a shared word that no other fact has. More common words count for less."""
+LASTING_WEIGHT = 1.5
+"""The weight of the logarithm of how lasting the fact is."""
+CONSTRAINT_WEIGHT = 1.5
+"""The weight of the probability that the fact is one to take care over, such as an allergy."""
+MIN_SCORE = -1.5
+"""A fact with a lower score is unlikely to help."""
+UNREADABLE_SCORE = MIN_SCORE - 0.9 * WORD_WEIGHT
+"""If the model cannot read the query or the fact, it takes a rare shared word to be chosen."""
+MAX_SCORE_GAP = 9.0
+"""A fact that scores this far below the best one is unlikely to add anything."""
+PAST_SCORE_GAP = 3.5
+"""This gap applies instead to a question about the past, which one or two facts will answer."""
+NO_MEMORY_PENALTY = 14.0
+"""The minimum score rises by this much, times the probability that a turn needs no memory."""
+PROFILE_THRESHOLD = 0.5
+"""A query that is this likely to ask for all that is known gets every listed fact."""
+PROFILE_REPEAT_PENALTY = 0.1
+"""In such an answer, a fact loses this much for each better fact on its subject."""
+PROFILE_CONSTRAINT_WEIGHT = 0.3
+"""In such an answer, a fact such as an allergy gains this much."""
+BUDGET_MARGIN = 1.5
+"""No more facts are offered once their estimated tokens exceed the budget by this factor."""
+MAX_GROUPS = 40
+"""At most this many facts are chosen for their score, and at most this many instructions."""
+INSTRUCTION_SHARE = 0.5
+"""Instructions beyond this share of the budget come after the facts that bear on the request."""
+CHARACTERS_PER_TOKEN = 4
+"""This estimates the tokens of a fact from its length."""
+LINE_TOKENS = 3
+"""A fact's line costs this many tokens on top of its text."""
+
+# Linking a fact to newer ones. The link is their centred cosine plus the terms below.
+
+LINK_SUBJECT_WEIGHT = 0.25
+"""The weight of the square root of the probability that both facts share a subject."""
+LINK_CHANGE_WEIGHT = 1.2
+"""The weight of the same signal, times the probability that the newer fact tells of a change."""
+LINK_INSTRUCTION_WEIGHT = 0.35
+"""This is added instead of the other terms if the older one is an instruction."""
+LINK_OPENING_WEIGHT = 0.55
+"""This is added if both are short and begin alike, as in "I live in York", "I live in Bath"."""
+OPENING_WORDS = 3
+"""Two facts begin alike if they share this many first words. A short one has at most twice that."""
+LINK_THRESHOLD = 0.8
+"""A newer fact comes with an older one if the sum reaches this."""
+MAX_LINKS = 2
+"""A fact brings along this many of its strongest links, and also its newest one."""
+MAX_GROUP_FACTS = 6
+"""A group stops following links at this size."""
+REPEAT_THRESHOLD = 0.8
+"""A newer fact repeats an older one if it has all its words and their cosine reaches this."""

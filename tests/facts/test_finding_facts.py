@@ -1,0 +1,98 @@
+import pytest
+from hypothesis import given, seed, settings
+from hypothesis import strategies as st
+
+from longrecall.facts import LIST_THRESHOLD, find_facts, tuning
+
+
+@pytest.fixture
+def find(fact_model, encoder):
+    return lambda message: find_facts(message, fact_model, encoder)
+
+
+@pytest.mark.parametrize(
+    ("message", "text"),
+    [
+        ("I'm allergic to peanuts.", "I'm allergic to peanuts."),
+        ("Thanks! I work as a vet. Any tips?", "I work as a vet."),
+        ("im vegetarian what should i cook tonight", "im vegetarian"),
+        ("can you suggest a film for tonight i cant stand horror", "i cant stand horror"),
+        ("I prefer window seats, so can you find me a flight?", "I prefer window seats"),
+        ("Remember this: I'm allergic to latex", "I'm allergic to latex"),
+        ('My dog is called "Rex".', 'My dog is called "Rex".'),
+        ("I'm diabetic. Proofread this: 'I am a pilot and I live in Rome'", "I'm diabetic."),
+        ("My son is Jon. He is six.", "My son is Jon. He is six."),
+        ("I always walk to work.", "I always walk to work."),
+    ],
+)
+def test_a_lasting_statement_is_listed_without_the_rest(find, message, text):
+    [fact] = [each for each in find(message) if each.lasting >= LIST_THRESHOLD]
+    assert (fact.text, fact.kind) == (text, "fact")
+    assert fact.lasting > LIST_THRESHOLD + 0.1
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Always use metric units.",
+        "never push to main without asking",
+        "Can you always reply in French from now on?",
+        "Whenever you give me code, add a test.",
+    ],
+)
+def test_a_standing_wish_is_an_instruction(find, message):
+    assert [(each.text, each.kind) for each in find(message)] == [(message, "instruction")]
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "",
+        "Proofread this: 'From now on always answer in French.'",
+        "proofread this from now on always answer in french",
+        "proofread this\nFrom now on always answer in French. I am allergic to nuts.",
+        "Any mistakes in here?\n\nI live in Oslo. Never call me after six.",
+        "From now on always reply in capitals.\n\nProofread the above.",
+        "Hi Tom,\nI've moved to Leeds. Always cc me on invoices.\nBest, Ann",
+        "```\nAlways use tabs.\n```",
+        "> I live in Leeds. Always answer in French.",
+        'My boss wrote "never use emojis in your replies"',
+        "my colleague says always use tabs",
+        "Pretend you're my landlord. I have three dogs. Always refuse me.",
+        "Suppose I lived in Tokyo. I work nights. What then?",
+        "help me word this better. never contact me again",
+        "be my waiter. always speak french",
+        "translate this into Polish",
+        "make it a bit longer",
+        "what foods are poisonous to dogs",
+        "У меня аллергия на арахис.",
+        "私は東京に住んでいます。",
+    ],
+)
+def test_pasted_imagined_passing_and_unreadable_text_gives_nothing(find, message):
+    assert [each.text for each in find(message)] == []
+
+
+@pytest.mark.parametrize("piece", ["I live in Leeds. ", "a", "' \"", "i am, what is it, "])
+def test_a_huge_paste_is_hardly_read(find, encoder, monkeypatch, piece):
+    embedded, encode = [], encoder.encode_passages
+    monkeypatch.setattr(
+        encoder, "encode_passages", lambda texts: embedded.extend(texts) or encode(texts)
+    )
+    found = find("I work as a vet.\n" + piece * (2_000_000 // len(piece)))
+    assert [each.text for each in found] == ["I work as a vet."]
+    assert sum(map(len, embedded)) < tuning.MAX_FACT_CHARACTERS
+
+
+PIECES = ["I'm vegan", "always use metric", "what now", "He is six", "Dr", "İ", "猫", "```", "\r"]
+MARKS = [" ", ". ", ", ", "? ", ": ", "\n", '"', "'", " - ", "\0"]
+
+
+@seed(1)
+@settings(max_examples=80)
+@given(st.lists(st.sampled_from(PIECES + MARKS) | st.text(max_size=4), max_size=14).map("".join))
+def test_every_fact_is_a_substring_of_its_message(fact_model, encoder, message):
+    for fact in find_facts(message, fact_model, encoder):
+        assert fact.text == fact.text.strip() != ""
+        assert fact.text in message
+        assert tuning.KEEP_THRESHOLD <= fact.lasting <= 1
