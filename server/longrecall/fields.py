@@ -13,6 +13,7 @@ from pydantic import (
     BeforeValidator,
     Field,
     PlainSerializer,
+    StringConstraints,
     TypeAdapter,
     ValidationError,
     WithJsonSchema,
@@ -136,6 +137,10 @@ def _check_zone(name: str) -> str:
 
 Id = Annotated[str, AfterValidator(_check_id), WithJsonSchema({"type": "string", "pattern": _ID})]
 Text = Annotated[str, Field(max_length=limits.TEXT_CHARACTERS), AfterValidator(_whole_characters)]
+FactText = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=limits.FACT_CHARACTERS),
+]
 Metadata = Annotated[dict[str, Any], Field(fail_fast=True), AfterValidator(_check_metadata)]
 Zone = Annotated[str, Field(max_length=limits.ID_CHARACTERS), AfterValidator(_check_zone)]
 ExactMoment = Annotated[

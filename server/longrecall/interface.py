@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import Any, Protocol, Unpack
 
 from longrecall import results
-from longrecall.messages import Message, StoredMessage
+from longrecall.messages import FactKind, Message, StoredMessage
 from longrecall.requests import PromptOptions, RecallOptions, SearchOptions
 
 
@@ -17,7 +17,28 @@ class KeyVerbs(Protocol):
     def list(self, user: str | None = None) -> list[results.Key]: ...
 
 
+class FactVerbs(Protocol):
+    def add(
+        self, user: str, text: str, *, kind: FactKind = "fact", pinned: bool = False
+    ) -> results.Fact: ...
+    def change(
+        self,
+        user: str,
+        id: str,
+        *,
+        text: str | None = None,
+        kind: FactKind | None = None,
+        pinned: bool | None = None,
+    ) -> results.Fact: ...
+    def dismiss(self, user: str, id: str) -> int: ...
+    def list(
+        self, user: str, *, limit: int = 100, after: str | None = None
+    ) -> results.FactPage: ...
+
+
 class MemoryVerbs(Protocol):
+    @property
+    def facts(self) -> FactVerbs: ...
     @property
     def keys(self) -> KeyVerbs: ...
     def add(

@@ -13,6 +13,11 @@ FIELDS = 1000
 TOOL_CALLS = 50_000
 """This is for all the messages of one request together."""
 ROLES = 100
+FACT_CHARACTERS = 2000
+ADDED_FACTS = 5000
+"""This is for each user."""
+IMPORTED_FACTS = 500
+"""This is for the facts in the `longrecall_facts` of one write."""
 TREE_MESSAGES = 250_000
 """This is for one ChatGPT or Claude conversation, whose tree of ids is held in memory."""
 ZIP_DIRECTORY_BYTES = 8 * 1024 * 1024

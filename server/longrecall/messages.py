@@ -6,10 +6,13 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from longrecall import limits
-from longrecall.fields import Id, Metadata, Moment, to_json
+from longrecall.fields import FactText, Id, Metadata, Moment, to_json
 
 Role = Literal["system", "developer", "user", "assistant", "tool"]
 INSTRUCTING_ROLES: tuple[Role, ...] = ("system", "developer")
+
+FactKind = Literal["fact", "instruction"]
+FactOrigin = Literal["said", "added", "extracted"]
 
 ChatMessage = dict[str, Any]
 """A message as a chat completions API takes it: no id, timestamp or metadata."""
@@ -30,6 +33,21 @@ class ToolCall(BaseModel):
     function: Function | None = None
 
 
+class ExportedFact(BaseModel):
+    """A fact that a person has added, pinned, edited or dismissed, as an export carries it."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    text: FactText
+    kind: FactKind = "fact"
+    pinned: bool = False
+    dismissed: bool = False
+    said: FactText | None = Field(
+        None, description="What it was found as in the message. Absent if it has no message."
+    )
+
+
+_ExportedFacts = Annotated[list[ExportedFact], Field(fail_fast=True, max_length=100)]
 # Without fail_fast, every bad item of a long list would make an error of its own.
 _ToolCalls = Annotated[list[ToolCall], Field(fail_fast=True)]
 
@@ -49,6 +67,7 @@ class Message(BaseModel):
     metadata: Metadata | None = None
     superseded: bool = Field(False, description="Replaced by an edit: exported, never recalled.")
     interrupted: bool = Field(False, description="An unfinished reply: exported, never recalled.")
+    longrecall_facts: _ExportedFacts | None = Field(None, description="Written by an export.")
 
     @field_validator("content", mode="before")
     @classmethod
@@ -83,6 +102,11 @@ class Message(BaseModel):
     def current(self) -> bool:
         """Whether it still belongs to the conversation."""
         return not (self.superseded or self.interrupted)
+
+    @property
+    def added_fact(self) -> ExportedFact | None:
+        """The fact that this line of an export stands for, if it is no real message."""
+        return next((fact for fact in self.longrecall_facts or () if fact.said is None), None)
 
     @property
     def recallable(self) -> bool:

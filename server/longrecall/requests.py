@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal, Self, TypedDict
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from longrecall import limits
-from longrecall.fields import Duration, Id, Metadata, Moment, Text, Zone
-from longrecall.messages import Message
+from longrecall.fields import Duration, FactText, Id, Metadata, Moment, Text, Zone
+from longrecall.messages import FactKind, Message
 from longrecall.sizes import check_values
 
 Strategy = Literal["recall", "full", "window", "truncate", "summary", "hybrid"]
@@ -74,6 +74,18 @@ class AddRequest(Request):
 
 class SessionChange(Request):
     ttl: Duration | None = Field(description='Such as "24h"; null keeps the session for good.')
+
+
+class FactRequest(Request):
+    text: FactText
+    kind: FactKind = "fact"
+    pinned: bool = False
+
+
+class FactChange(Request):
+    text: FactText | None = None
+    kind: FactKind | None = None
+    pinned: bool | None = None
 
 
 class KeyRequest(Request):

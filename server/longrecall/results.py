@@ -6,7 +6,7 @@ from functools import partial
 from pydantic import BaseModel, Field
 
 from longrecall.fields import Duration, ExactMoment
-from longrecall.messages import ChatMessage, Role, StoredMessage
+from longrecall.messages import ChatMessage, FactKind, FactOrigin, Role, StoredMessage
 
 
 class Added(BaseModel):
@@ -36,12 +36,28 @@ class Hits(BaseModel):
     hits: list[Hit]
 
 
+class Fact(BaseModel):
+    id: str
+    text: str
+    kind: FactKind
+    origin: FactOrigin = Field(description="The user's own words, the API's, or a model's.")
+    sources: list[str] = Field(description="Ids of the messages that it comes from.")
+    timestamp: ExactMoment
+    pinned: bool
+
+
+class FactPage(BaseModel):
+    facts: list[Fact]
+    next: str | None
+
+
 class Recall(BaseModel):
     messages: list[ChatMessage] = Field(description="Ready for a chat completions API.")
     tokens: int
     budget: int
     prefix_tokens: int = Field(description="Of the messages ahead of the recalled block's place.")
-    context: str = Field(description="The recalled block alone.")
+    context: str = Field(description="The facts and the recalled passages, as one text.")
+    facts: list[Fact] = Field([], description="Those that stand in `messages`.")
     recalled: list[Hit] = Field(description="In time order.")
     recent: list[str] = Field(description="Ids of the messages shown as turns.")
     cut: list[str] = Field(description="Ids of those among them that were shortened.")
@@ -89,7 +105,7 @@ class SessionPage(BaseModel):
 
 
 class Deleted(BaseModel):
-    deleted: int = Field(description="How many messages were erased.")
+    deleted: int = Field(description="How many messages were erased, or facts dismissed.")
 
 
 class Key(BaseModel):

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from platformdirs import user_data_path
-from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator, model_validator
 
 from longrecall.fields import Duration, checked
 
@@ -41,6 +41,13 @@ class Settings(BaseModel):
     llm_api_key: SecretStr | None = None
     llm_model: str | None = None
     summary_model: str | None = None
+    extract_model: str | None = None
+
+    @model_validator(mode="after")
+    def _check_extraction(self) -> Self:
+        if self.extract_model and not self.llm_url:
+            raise ValueError("--extract-model needs --llm-url, the server that runs it")
+        return self
 
     @field_validator("data")
     @classmethod

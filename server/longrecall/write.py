@@ -7,16 +7,19 @@ from sqlalchemy import Connection
 
 from longrecall import limits
 from longrecall.errors import Conflict, Erased, InvalidInput, Overloaded
+from longrecall.facts.store import changes
+from longrecall.facts.store.records import vector_of
 from longrecall.fields import microseconds, now
 from longrecall.jobs.cutter import Cutter
 from longrecall.jobs.embedder import Embedder
 from longrecall.jobs.priority import PriorityGate
-from longrecall.log import append, messages, users
+from longrecall.log import append, extractions, messages, users
 from longrecall.log.append import Incoming, Write
 from longrecall.log.users import UserRow
 from longrecall.messages import Message
 from longrecall.results import Added
 from longrecall.store.committer import Committer
+from longrecall_embeddings import Encoder
 
 # A larger write is cut after it is stored, since its passages would hold the write lock too long.
 _MAX_CHARACTERS_CUT_AT_ONCE = 200_000
@@ -30,13 +33,16 @@ class Writer:
         committer: Committer,
         cutter: Cutter,
         embedder: Embedder,
-        dimension: int,
+        encoder: Encoder,
         priority: PriorityGate,
+        *,
+        extracts: bool,
     ) -> None:
         self._committer = committer
         self._cutter = cutter
         self._embedder = embedder
-        self._dimension = dimension
+        self._encoder = encoder
+        self._extracts = extracts
         self._priority = priority
 
     def add(
@@ -63,6 +69,8 @@ class Writer:
             # This way a search never has more than one large write to wait for.
             self._cutter.catch_up(user)
         incoming = [self._prepare(number, each, large) for number, each in enumerate(batch)]
+        spoken = [each for each in incoming if not each.message.added_fact]
+        vectors = self._embed_exported_facts(batch)
 
         with self._committer.after_removals(user.id) as transaction:
             db = transaction.db
@@ -72,14 +80,21 @@ class Writer:
                 raise Conflict("What these messages rest on was deleted meanwhile.")
             if not transaction.user.number:
                 transaction.user = users.create(db, user.id)
-            write = Write(session, incoming, replaces, restore, now(), self._dimension)
+            write = Write(session, spoken, replaces, restore, now(), self._encoder.card.dimension)
             appended = append.append(db, transaction.user, write)
             transaction.change = appended.change if appended.new else None
+            if self._extracts:
+                extractions.add(db, list(appended.new.values()))
+            stored = len(appended.new)
+            if vectors:
+                stored += changes.import_all(
+                    db, transaction.user, batch, appended.new, vectors, restore
+                )
 
         (self._cutter if large else self._embedder).wake()
         if wait:
             self._embedder.wait_for(appended.sequences)
-        added = Added(ids=[each.id for each in incoming], duplicates=len(batch) - appended.new)
+        added = Added(ids=[each.id for each in incoming], duplicates=len(batch) - stored)
         if appended.deleted:
             added.deleted = appended.deleted
         if epoch is not None:
@@ -90,6 +105,12 @@ class Writer:
         """Records the user, so that an erasure can be noticed even before their first message."""
         with self._committer.transaction(user) as transaction:
             return users.find_or_create(transaction.db, user).epoch
+
+    def _embed_exported_facts(self, batch: Sequence[Message]) -> dict[str, bytes]:
+        texts = {fact.text for message in batch for fact in message.longrecall_facts or ()}
+        if len(texts) > limits.IMPORTED_FACTS:
+            raise InvalidInput(f"There are over {limits.IMPORTED_FACTS} facts. Send fewer at once.")
+        return {text: vector_of(self._encoder, text) for text in texts}
 
     def _prepare(self, number: int, message: Message, cut_later: bool) -> Incoming:
         if (number + 1) % _MESSAGES_BETWEEN_PAUSES == 0:

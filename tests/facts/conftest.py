@@ -1,8 +1,8 @@
 import pytest
 
-from longrecall.facts import FactModel
+from longrecall.facts.model_cache import fact_model_for
 
 
 @pytest.fixture(scope="session")
 def fact_model(encoder):
-    return FactModel.fit(encoder)
+    return fact_model_for(encoder)

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from longrecall.facts import FactColumns, choose_facts
+from longrecall.facts.choice import choose_facts
+from longrecall.facts.columns import FactColumns
 
 ALLERGY = "I'm allergic to peanuts."
 METRIC = "Always use metric units."

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from longrecall.facts import VERSION, FactModel
 from longrecall.facts.classifier import Classifier
+from longrecall.facts.model import VERSION, FactModel
 
 
 @pytest.mark.parametrize(

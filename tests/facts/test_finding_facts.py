@@ -2,12 +2,14 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from longrecall.facts import LIST_THRESHOLD, find_facts, tuning
+from longrecall.facts import tuning
+from longrecall.facts.finder import find_facts
+from longrecall.facts.tuning import LIST_THRESHOLD
 
 
 @pytest.fixture
 def find(fact_model, encoder):
-    return lambda message: find_facts(message, fact_model, encoder)
+    return lambda message: find_facts(message, fact_model, encoder.encode_passages)
 
 
 @pytest.mark.parametrize(
@@ -92,7 +94,7 @@ MARKS = [" ", ". ", ", ", "? ", ": ", "\n", '"', "'", " - ", "\0"]
 @settings(max_examples=80)
 @given(st.lists(st.sampled_from(PIECES + MARKS) | st.text(max_size=4), max_size=14).map("".join))
 def test_every_fact_is_a_substring_of_its_message(fact_model, encoder, message):
-    for fact in find_facts(message, fact_model, encoder):
+    for fact in find_facts(message, fact_model, encoder.encode_passages):
         assert fact.text == fact.text.strip() != ""
         assert fact.text in message
         assert tuning.KEEP_THRESHOLD <= fact.lasting <= 1

@@ -7,7 +7,7 @@ from fastapi import FastAPI
 from longrecall.api.metrics import Metrics
 from longrecall.api.middleware import RequestMiddleware
 from longrecall.api.problems import MEDIA_TYPE, Problem, answer_errors_as_problems
-from longrecall.api.routes import admin, chat, imports, messages, page, recall
+from longrecall.api.routes import admin, chat, facts, imports, messages, page, recall
 from longrecall.api.service import Service
 from longrecall.memory.memory import VERSION
 
@@ -40,7 +40,7 @@ def create_app(service: Service) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.service, app.state.metrics = service, Metrics()
-    for routes in recall, messages, chat, imports, admin, page:
+    for routes in recall, messages, facts, chat, imports, admin, page:
         app.include_router(routes.router)
     app.include_router(admin.probes)
     answer_errors_as_problems(app)

@@ -8,6 +8,7 @@ import click
 
 from longrecall.cli.commands.admin import backup, compact, move, reindex, status
 from longrecall.cli.commands.evaluation import evaluate
+from longrecall.cli.commands.facts import facts
 from longrecall.cli.commands.keys import key, keys
 from longrecall.cli.commands.mcp import mcp
 from longrecall.cli.commands.messages import forget, messages, sessions, users
@@ -35,7 +36,7 @@ class _Commands(click.Group):
 @click.group(
     cls=_Commands,
     commands=[
-        *(serve, import_, recall, search, users, sessions, messages, export, forget),
+        *(serve, import_, recall, search, users, sessions, messages, facts, export, forget),
         *(mcp, status, key, keys, backup, compact, reindex, move, evaluate, simulate),
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},

@@ -8,7 +8,7 @@ from typing import Any, Unpack
 from longrecall import requests, results
 from longrecall.client.calls import Call, Caller, Mode, T, Verb, json_of, path
 from longrecall.fields import checked
-from longrecall.messages import Message, StoredMessage
+from longrecall.messages import FactKind, Message, StoredMessage
 
 _USER = "/users/{user}"
 _SESSION = "/users/{user}/sessions/{session}"
@@ -37,7 +37,51 @@ class Keyring(Caller[Mode]):
         return self._call("GET", "/v1/keys", _keys, query={"user": user})
 
 
+class FactList(Caller[Mode]):
+    def __init__(self, client: Caller[Mode]) -> None:
+        self._send = client._send
+
+    @Verb
+    def add(
+        self, user: str, text: str, *, kind: FactKind = "fact", pinned: bool = False
+    ) -> results.Fact:
+        """Adds a fact that comes from no message. A pinned one is in every prompt with facts."""
+        body = _body(requests.FactRequest, text=text, kind=kind, pinned=pinned)
+        target = path(f"{_USER}/facts", user=user)
+        return self._call("POST", target, results.Fact.model_validate_json, body=body)
+
+    @Verb
+    def change(
+        self,
+        user: str,
+        id: str,
+        *,
+        text: str | None = None,
+        kind: FactKind | None = None,
+        pinned: bool | None = None,
+    ) -> results.Fact:
+        """Changes what is given. The fact's messages stay as they are."""
+        body = _body(requests.FactChange, text=text, kind=kind, pinned=pinned)
+        target = path(_USER + "/facts/{id}", user=user, id=id)
+        return self._call("PATCH", target, results.Fact.model_validate_json, body=body)
+
+    @Verb
+    def dismiss(self, user: str, id: str) -> int:
+        """Takes a fact out of every list and prompt for good. Returns 0 if there was none."""
+        return self._call("DELETE", path(_USER + "/facts/{id}", user=user, id=id), _deleted)
+
+    @Verb
+    def list(self, user: str, *, limit: int = 100, after: str | None = None) -> results.FactPage:
+        """Returns a page of what is known of the user, in the order in which it was first said."""
+        target, read = path(f"{_USER}/facts", user=user), results.FactPage.model_validate_json
+        return self._call("GET", target, read, query={"limit": limit, "after": after})
+
+
 class Verbs(Caller[Mode]):
+    @property
+    def facts(self) -> FactList[Mode]:
+        return FactList(self)
+
     @property
     def keys(self) -> Keyring[Mode]:
         return Keyring(self)

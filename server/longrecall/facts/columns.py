@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from longrecall.facts import tuning
 from longrecall.facts.classifier import Floats
-from longrecall.facts.model import FactModel
-from longrecall.words import spell
+from longrecall.facts.model import FactModel, SentenceKind
+from longrecall.text.sentences import plain_wording
+from longrecall.text.terms import tokenize
 
 Mask = NDArray[np.bool_]
 Rows = NDArray[np.intp]
@@ -24,6 +25,20 @@ class Links(NamedTuple):
     """These say the same again. The newest comes first."""
     updates: Rows
     """These may replace it. The strongest link comes first."""
+
+
+class Described(NamedTuple):
+    """What follows from one fact's text alone, and so outlasts a change to the user's others."""
+
+    vector: Floats
+    kind: SentenceKind
+    subjects: Floats
+    readable: bool
+    terms: frozenset[str]
+    tokens: int
+    wording: str
+    opening: str
+    """Its first words if it is short, and otherwise ""."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +63,7 @@ class FactColumns:
     """Short facts that begin with the same words have the same number here."""
     tokens: list[int]
     terms: list[frozenset[str]]
-    rows_by_term: dict[str, Rows]
+    rows_by_term: dict[str, list[int]]
     links: dict[int, Links] = field(default_factory=dict)
     """A fact's links are computed when it is first chosen, as all pairs would take too long."""
 
@@ -56,42 +71,38 @@ class FactColumns:
     def build(
         cls,
         model: FactModel,
-        texts: Sequence[str],
-        vectors: ArrayLike,
+        facts: Sequence[Described],
         lasting: ArrayLike,
         instruction: ArrayLike,
         pinned: ArrayLike,
     ) -> Self:
         """Takes the facts from the oldest to the newest. An added fact has a `lasting` of 1."""
         examples_mean = model.features.mean
-        matrix = np.asarray(vectors, np.float32).reshape(len(texts), len(examples_mean))
-        readable = np.array([model.can_read(text) for text in texts], bool)
-        wordings = _number_wordings(texts)
-        distinct = readable & (wordings == np.arange(len(texts)))
+        matrix = _stack([fact.vector for fact in facts], len(examples_mean))
+        readable = np.array([fact.readable for fact in facts], bool)
+        wordings = _first_rows([fact.wording for fact in facts])
+        distinct = readable & (wordings == np.arange(len(facts)))
         # Without the prior, a user's only fact would be the mean, and nothing would be left of it.
         mean = matrix[distinct].sum(axis=0) + tuning.PRIOR_FACTS * examples_mean
         mean /= int(distinct.sum()) + tuning.PRIOR_FACTS
-        kinds = model.classify_sentences(texts, matrix)
-        terms = [terms_of(text) for text in texts]
         lasting = np.asarray(lasting, np.float32)
-        constraint = np.array([kind.constraint for kind in kinds], np.float32)
+        constraint = np.array([fact.kind.constraint for fact in facts], np.float32)
         prior = tuning.LASTING_WEIGHT * np.log(np.maximum(lasting, tuning.KEEP_THRESHOLD))
+        terms = [fact.terms for fact in facts]
         return cls(
             mean=mean,
             centred=unit(matrix - mean) * readable[:, None],
-            subjects=model.classify_subjects(matrix) * readable[:, None],
-            change=np.array([kind.change for kind in kinds], np.float32),
+            subjects=_stack([fact.subjects for fact in facts], len(model.subjects.bias)),
+            change=np.array([fact.kind.change for fact in facts], np.float32),
             lasting=lasting,
             constraint=constraint,
             prior=prior + tuning.CONSTRAINT_WEIGHT * constraint,
             wordings=wordings,
             instruction=np.asarray(instruction, bool),
             pinned=np.asarray(pinned, bool),
-            tokens=[
-                len(text) // tuning.CHARACTERS_PER_TOKEN + tuning.LINE_TOKENS for text in texts
-            ],
+            tokens=[fact.tokens for fact in facts],
             readable=readable,
-            openings=_number_openings(texts),
+            openings=_first_rows([fact.opening or row for row, fact in enumerate(facts)]),
             terms=terms,
             rows_by_term=_invert(terms),
         )
@@ -100,8 +111,21 @@ class FactColumns:
         return len(self.terms)
 
 
+def describe(model: FactModel, texts: Sequence[str], vectors: ArrayLike) -> list[Described]:
+    matrix = np.asarray(vectors, np.float32).reshape(len(texts), len(model.features.mean))
+    kinds, subjects = model.classify_sentences(texts, matrix), model.classify_subjects(matrix)
+    described = []
+    for text, vector, kind, of_text in zip(texts, matrix, kinds, subjects, strict=True):
+        readable, words = model.can_read(text), text.lower().split()
+        tokens = len(text) // tuning.CHARACTERS_PER_TOKEN + tuning.LINE_TOKENS
+        opening = words[: tuning.OPENING_WORDS] if len(words) <= 2 * tuning.OPENING_WORDS else []
+        about = of_text * readable, readable, terms_of(text), tokens
+        described.append(Described(vector, kind, *about, plain_wording(text), " ".join(opening)))
+    return described
+
+
 def terms_of(text: str) -> frozenset[str]:
-    stems, identifiers = spell(text[: tuning.MAX_READ_CHARACTERS])
+    stems, identifiers = tokenize(text[: tuning.MAX_READ_CHARACTERS])
     return frozenset(stems + identifiers)
 
 
@@ -111,28 +135,19 @@ def unit(vectors: Floats) -> Floats:
     return scaled
 
 
-def _number_wordings(texts: Sequence[str]) -> Rows:
-    first_rows: dict[str, int] = {}
-    wordings = (" ".join(text.lower().split()).rstrip(".!。") for text in texts)
-    return np.array(
-        [first_rows.setdefault(each, row) for row, each in enumerate(wordings)], np.intp
-    )
+def _stack(rows: Sequence[Floats], width: int) -> Floats:
+    return np.array(rows, np.float32).reshape(len(rows), width)
 
 
-def _number_openings(texts: Sequence[str]) -> Rows:
-    """Numbers each text by the first row that begins as it does, or by its own if it is long."""
-    first_rows: dict[tuple[str, ...], int] = {}
-    numbers = np.arange(len(texts), dtype=np.intp)
-    for row, text in enumerate(texts):
-        words = text.lower().split()
-        if len(words) <= 2 * tuning.OPENING_WORDS:
-            numbers[row] = first_rows.setdefault(tuple(words[: tuning.OPENING_WORDS]), row)
-    return numbers
+def _first_rows(keys: Sequence[object]) -> Rows:
+    """Numbers each key by the first row that has it."""
+    first: dict[object, int] = {}
+    return np.array([first.setdefault(key, row) for row, key in enumerate(keys)], np.intp)
 
 
-def _invert(terms: Sequence[frozenset[str]]) -> dict[str, Rows]:
+def _invert(terms: Sequence[frozenset[str]]) -> dict[str, list[int]]:
     rows = defaultdict(list)
     for row, of_fact in enumerate(terms):
         for term in of_fact:
             rows[term].append(row)
-    return {term: np.array(having, np.intp) for term, having in rows.items()}
+    return dict(rows)

@@ -4,7 +4,7 @@ import hashlib
 from pathlib import Path
 from typing import NamedTuple
 
-_DATA = Path(__file__).parents[1] / "data"
+_DATA = Path(__file__).parents[1] / "text" / "english"
 _EXAMPLES = _DATA / "fact-examples.txt"
 _TRANSLATIONS = _DATA / "fact-translations.txt"
 

@@ -7,10 +7,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from longrecall.facts import english, tuning
+from longrecall.facts import tuning
 from longrecall.facts.classifier import Floats
+from longrecall.text.english import facts as english
+from longrecall.text.sentences import WORD
 
-_WORD = re.compile(r"\w+")
 _LETTER = re.compile(r"[^\W\d_]")
 _LATIN_LETTER = re.compile("[a-zA-Z\u00c0-\u024f\u1e00-\u1eff]")
 
@@ -61,5 +62,5 @@ def _plain(text: str) -> str:
 
 def _words(text: str) -> set[str]:
     """Returns the words of a text, and its first word once more with a mark."""
-    words = _WORD.findall(text.lower().replace("'", ""))
+    words = WORD.findall(text.lower().replace("'", ""))
     return {*words, *(f"^{word}" for word in words[:1])}

@@ -15,7 +15,7 @@ from longrecall_embeddings import Encoder
 
 _CODE_VERSION = 1
 VERSION = f"{_CODE_VERSION}-{examples_digest()}"
-"""A cached model and the facts that it found are stale when this changes."""
+"""A cached model is stale when this changes. Raise `features.VERSION` to find facts anew too."""
 
 
 class SentenceKind(NamedTuple):

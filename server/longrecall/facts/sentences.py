@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from longrecall.facts import english, tuning
+from longrecall.facts import tuning
+from longrecall.text.english import facts as english
 
 _FENCED = re.compile(r"(```|~~~|\"\"\").*?(?:\1|\Z)|<(\w+)>.*?</\2>", re.S)
 _QUOTED = re.compile(

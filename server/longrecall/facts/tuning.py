@@ -19,7 +19,7 @@ MIN_WORD_EXAMPLES = 6
 MIN_TRANSLATIONS_MATCHED = 0.7
 """A model reads other scripts if it matches this share of translations to their originals."""
 
-# Finding. A change here needs a new `_CODE_VERSION` too.
+# Finding. A change here needs a new `features.VERSION`.
 
 KEEP_THRESHOLD = 0.12
 """A sentence is kept if it is at least this likely to be lasting."""

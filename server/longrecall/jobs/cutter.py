@@ -123,7 +123,6 @@ class Cutter(Job):
                 return False
             added = append.add_passages(db, user, step, self._encoder.card.dimension)
             backlog.move(db, ended, Queue.BULK)
-            backlog.remove_finished(db, user, ended)
             transaction.change = Change(added)
         stored.update(passage.sequence for passage in added)
         self._on_cut()

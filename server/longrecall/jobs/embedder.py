@@ -1,20 +1,31 @@
-"""Embeds the backlog in the background, a few passages of one user at a time."""
+"""Embeds the backlog and finds its facts, a few passages of one user at a time."""
 
 import itertools
 import logging
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
 
 from longrecall.errors import Unavailable, without_text
+from longrecall.facts.finder import FoundFact, find_facts
+from longrecall.facts.store import said
+from longrecall.facts.store.cache import FactCache
 from longrecall.jobs.priority import PriorityGate
 from longrecall.jobs.runner import Job
-from longrecall.log import Log, backlog, passages, users
+from longrecall.log import Log, backlog, messages, passages, users
 from longrecall.log.schema import Queue
 from longrecall.log.users import UserRow
+from longrecall.messages import Entry
 from longrecall.store.committer import Committer
 from longrecall.text.passages import Change, Passage
-from longrecall_embeddings import Encoder, usable_cores
+from longrecall_embeddings import Encoder, Vectors, usable_cores
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 logger = logging.getLogger(__name__)
 
@@ -24,12 +35,18 @@ _PASSAGES_A_TURN = 16 * _THREADS
 
 class Embedder(Job):
     def __init__(
-        self, log: Log, committer: Committer, encoder: Encoder, priority: PriorityGate
+        self,
+        log: Log,
+        committer: Committer,
+        encoder: Encoder,
+        facts: FactCache,
+        priority: PriorityGate,
     ) -> None:
         super().__init__()
         self._log = log
         self._committer = committer
         self._encoder = encoder
+        self._facts = facts
         self._priority = priority
         self._queues = itertools.cycle([Queue.LIVE, Queue.BULK])
         self._last_served = dict.fromkeys(Queue, 0)
@@ -78,30 +95,64 @@ class Embedder(Job):
         with self._log.read() as db:
             sequences = backlog.newest(db, user, queue, limit)
             todo = passages.unembedded(db, sequences, limit)
-        done = self._embed_on_all_cores(todo)
+            # The limit may have ended in the middle of the oldest message.
+            whole = [each for each in sequences if len(todo) < limit or each > todo[-1].sequence]
+            spoken = list(map(messages.entry_of, messages.rows_by_sequence(db, whole, "user")))
+        # The longest go first, so that the threads finish together.
+        todo, size = sorted(todo, key=lambda p: -len(p.text)), self._encoder.batch_size
+        batches = [todo[start : start + size] for start in range(0, len(todo), size)]
+        done = [passage for batch in self._on_all_cores(self._embed, batches) for passage in batch]
+        known = {p.text: np.frombuffer(p.vector, "<f2") for p in done if p.vector}
+        found = self._on_all_cores(partial(self._find_facts, known), spoken)
+
         with self._committer.transaction(user.id) as transaction:
             db = transaction.db
             if transaction.user.number == user.number:
                 saved = passages.save_vectors(db, user, [p for p in done if p.vector is not None])
-                backlog.remove_finished(db, user, sequences)
-                backlog.move(db, [p.sequence for p in done if p.vector is None], Queue.FAILED)
+                failed = {p.sequence for p in done if p.vector is None}
+                failed |= {entry.sort_key.sequence for entry, facts in found if facts is None}
+                backlog.move(db, list(failed), Queue.FAILED)
+                finished = backlog.remove_finished(db, user, list(set(whole) - failed))
+                found = [each for each in found if each[0].sort_key.sequence in finished]
+                said.store(db, user, [(entry, facts or []) for entry, facts in found])
                 transaction.change = Change(saved) if saved else None
+        if queue == Queue.LIVE:
+            self._facts.refresh(user)
         with self._progress:
             self._progress.notify_all()
 
-    def _embed_on_all_cores(self, todo: Sequence[Passage]) -> list[Passage]:
-        # The longest go first, so that the threads finish together.
-        todo, size = sorted(todo, key=lambda p: -len(p.text)), self._encoder.batch_size
-        batches = iter([todo[start : start + size] for start in range(0, len(todo), size)])
+    def _on_all_cores(self, work: Callable[[T], R], items: Sequence[T]) -> list[R]:
+        """Returns the results in any order."""
+        waiting = iter(items)
 
-        def drain(thread: int) -> list[Passage]:
-            done: list[Passage] = []
+        def drain(thread: int) -> list[R]:
+            done: list[R] = []
             # The second thread leaves its core to callers while there are any.
-            while (thread != 1 or self._priority.quiet) and (batch := next(batches, None)):
-                done += self._embed(batch)
+            while (thread != 1 or self._priority.quiet) and (item := next(waiting, None)):
+                done.append(work(item))
             return done
 
-        return [passage for done in self._threads.map(drain, range(_THREADS)) for passage in done]
+        threads = range(min(_THREADS, len(items)))
+        return [result for done in self._threads.map(drain, threads) for result in done]
+
+    def _find_facts(
+        self, known: dict[str, Vectors], entry: Entry
+    ) -> tuple[Entry, list[FoundFact] | None]:
+        """Gives None if the model fails. A sentence that is a whole passage has its vector."""
+
+        def embed(texts: Sequence[str]) -> Vectors:
+            self._priority.give_way()
+            vectors = [
+                known[text] if text in known else self._encoder.encode_passages([text])[0]
+                for text in texts
+            ]
+            return np.array(vectors, np.float32)
+
+        try:
+            return entry, find_facts(entry.message.text, self._facts.model, embed)
+        except Exception as error:  # noqa: BLE001 (the runtimes' errors have no common class)
+            logger.warning("The model failed on a message's facts: %s", without_text(error))
+            return entry, None
 
     def _embed(self, batch: Sequence[Passage]) -> list[Passage]:
         """Returns the passages with their vectors. One that the model fails on gets none."""

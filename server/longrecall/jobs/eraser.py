@@ -7,6 +7,7 @@ from contextlib import suppress
 from sqlalchemy import Connection
 
 from longrecall.errors import Unavailable
+from longrecall.facts.store.cache import FactCache
 from longrecall.fields import now
 from longrecall.jobs.priority import PriorityGate
 from longrecall.jobs.runner import Job
@@ -26,12 +27,18 @@ _Erase = Callable[[Connection, UserRow], int | None]
 
 class Eraser(Job):
     def __init__(
-        self, log: Log, committer: Committer, indexer: Indexer, priority: PriorityGate
+        self,
+        log: Log,
+        committer: Committer,
+        indexer: Indexer,
+        facts: FactCache,
+        priority: PriorityGate,
     ) -> None:
         super().__init__()
         self._log = log
         self._committer = committer
         self._indexer = indexer
+        self._facts = facts
         self._priority = priority
         self._next_wipe = 0.0
 
@@ -75,6 +82,8 @@ class Eraser(Job):
             if not (ready := [e for e in pending if not e.sweeps and e.user_number not in busy]):
                 return
             self._next_wipe = time.monotonic() + _SECONDS_BETWEEN_WIPES
+            for each in ready:
+                self._facts.drop(each.user_number)
             ids, wiping = [each.id for each in ready], [each for each in ready if each.wipes]
             try:
                 self._indexer.clean(_users_of(ready), _users_of(wiping), self._priority.give_way)

@@ -1,8 +1,8 @@
-"""Recomputes the terms and features of stored passages after the code for them has changed."""
+"""Recomputes the terms, features and facts of stored messages after their code has changed."""
 
 from longrecall.jobs.priority import PriorityGate
 from longrecall.jobs.runner import Job
-from longrecall.log import Log, passages, users
+from longrecall.log import Log, backlog, passages, users
 from longrecall.store.committer import Committer
 from longrecall.text import features
 from longrecall.text.passages import Change, Passage
@@ -34,6 +34,7 @@ class Recomputer(Job):
                 if transaction.user.number == user.number:
                     if changed:
                         transaction.change = Change(*passages.replace(db, user, changed))
+                    backlog.add_again(db, user, [p.sequence for p in old if p.role == "user"])
                     users.set_recomputed(db, user, old[-1].id if old else None, features.VERSION)
         return True
 

@@ -65,7 +65,8 @@ class Write(NamedTuple):
 class Appended(NamedTuple):
     sequences: list[int]
     """The sequence numbers of all the messages that are stored, new or not."""
-    new: int
+    new: dict[str, int]
+    """The sequence number of each new message, by its id."""
     deleted: int
     change: Change
 
@@ -110,7 +111,8 @@ def append(db: Connection, user: UserRow, write: Write) -> Appended:
         change = Change(_insert(db, user, write, new), removed)
         users.grow(db, user.number, messages=len(new))
     sessions.touch(db, user, write.session, write.now)
-    return Appended([*stored, *(row["sequence"] for _, row in new)], len(new), len(deleted), change)
+    sequences = {each.id: row["sequence"] for each, row in new}
+    return Appended([*stored, *sequences.values()], sequences, len(deleted), change)
 
 
 def add_passages(

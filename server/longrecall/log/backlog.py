@@ -1,4 +1,4 @@
-"""The messages that are still to be cut into passages, or to be embedded."""
+"""The messages waiting to be cut into passages, or to be embedded and searched for facts."""
 
 from collections.abc import Sequence
 
@@ -48,10 +48,19 @@ def remove(db: Connection, user: UserRow, sequences: Sequence[int]) -> None:
     users.grow(db, user.number, pending=-removed)
 
 
-def remove_finished(db: Connection, user: UserRow, sequences: Sequence[int]) -> None:
-    """Removes those of these messages whose passages are all stored and embedded."""
-    removed = db.execute(_FINISHED, {"sequences": list(sequences)}).rowcount
-    users.grow(db, user.number, pending=-removed)
+def remove_finished(db: Connection, user: UserRow, sequences: Sequence[int]) -> set[int]:
+    """Removes, and returns, those of these messages whose passages are all stored and embedded."""
+    removed = set(db.scalars(_FINISHED.returning(_c.sequence), {"sequences": list(sequences)}))
+    users.grow(db, user.number, pending=-len(removed))
+    return removed
+
+
+def add_again(db: Connection, user: UserRow, sequences: Sequence[int]) -> None:
+    """Queues those of these messages that are current and not queued, to find their facts anew."""
+    queued = exists().where(_c.sequence == messages.c.sequence)
+    query = select(messages.c.sequence).where(among(messages.c.sequence, "sequences"), ~queued)
+    found = db.scalars(query.where(~messages.c.superseded), {"sequences": list(sequences)}).all()
+    add(db, user, found, Queue.BULK)
 
 
 def refill(db: Connection) -> None:

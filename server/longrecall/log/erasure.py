@@ -17,8 +17,15 @@ _LISTED = among(_c.id, "ids")
 _PENDING = select(exists().where(_c.bucket == bindparam("bucket"), _c.slot.is_not(None)))
 # Sessions go before summaries, since a summary is only ever stored while its session exists.
 _SWEPT = (
-    *(schema.removals, schema.backlog, schema.sessions, schema.summaries, messages),
-    *(schema.passages, schema.speakers, schema.words, schema.tombstones),
+    *(
+        schema.removals,
+        schema.backlog,
+        schema.extractions,
+        schema.sessions,
+        schema.summaries,
+        messages,
+    ),
+    *(schema.passages, schema.speakers, schema.words, schema.tombstones, schema.facts),
 )
 
 
@@ -45,7 +52,7 @@ def erase_sessions(db: Connection, user: UserRow, hashes: Sequence[int]) -> int 
 
 
 def erase_user(db: Connection, id: str) -> int:
-    """Deletes the user's own row and keys, after which nothing leads to the rest. See `sweep`."""
+    """Deletes the user's row and keys, and returns their message count. `sweep` does the rest."""
     if (user := users.find(db, id)) is None:
         return 0
     db.execute(schema.keys.delete().where(schema.keys.c.user_number == user.number))

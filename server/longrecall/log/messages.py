@@ -41,7 +41,7 @@ from longrecall.messages import (
 START, END = SortKey(-(2**62), 0), SortKey(2**62, 0)
 
 _MARKS = ("superseded", "interrupted")
-_OUTSIDE_THE_BODY = {"id", "session", "timestamp", *_MARKS}
+_OUTSIDE_THE_BODY = {"id", "session", "timestamp", "longrecall_facts", *_MARKS}
 _SAID = ("role", "content", "tool_calls", "tool_call_id")
 _PAGE_BYTES = 16 * 1024 * 1024
 
@@ -75,7 +75,7 @@ _BY_SEQUENCES = ROWS.where(among(_c.sequence, "sequences")).order_by(_c.sequence
 
 
 class Body(NamedTuple):
-    """A message's fields other than its id, session, timestamp and marks."""
+    """A message's JSON, without its id, session, timestamp, `superseded` and `interrupted`."""
 
     json: bytes
     digest: str
@@ -130,8 +130,11 @@ def rows_by_id(db: Connection, user: UserRow, ids: Sequence[str]) -> dict[str, R
     return {by_hash[row.id_hash]: row for row in rows}
 
 
-def rows_by_sequence(db: Connection, sequences: Sequence[int]) -> Iterator[Row[Any]]:
-    yield from db.execute(_BY_SEQUENCES, {"sequences": list(sequences)})
+def rows_by_sequence(
+    db: Connection, sequences: Sequence[int], role: str | None = None
+) -> Iterator[Row[Any]]:
+    query = _BY_SEQUENCES.where(_c.role == role, CURRENT) if role else _BY_SEQUENCES
+    yield from db.execute(query, {"sequences": list(sequences)})
 
 
 def after(db: Connection, user: UserRow, session: str, start: SortKey, limit: int) -> list[Entry]:

@@ -10,7 +10,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, literal, select
 
-from longrecall.log import backlog, passages, schema, sessions, slots, summaries, tombstones
+from longrecall.log import backlog, facts, passages, schema, sessions, slots, summaries, tombstones
 from longrecall.log.dialects import among
 from longrecall.log.schema import USER_SHIFT, messages, of_user, removals
 from longrecall.log.users import UserRow
@@ -55,6 +55,8 @@ def step(db: Connection, user: UserRow) -> list[int]:
     unfinished = passages.count(db, sequences) if len(removed) == _PASSAGES_A_STEP else {}
     done = [row for row in rows if row.sequence not in unfinished]
     _delete(db, removals, done)
+    _delete(db, schema.extractions, done)
+    facts.remove_from(db, user, [row.sequence for row in done])
     _erase(db, user, [row for row in done if row.erases])
     return removed
 

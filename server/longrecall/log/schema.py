@@ -1,7 +1,8 @@
 """The log's tables. Times are microseconds since 1970.
 
 Whatever an erasure must remove from the disk lies in `slots`: text, vectors, and ids as they were
-typed. The other tables hold numbers, and hashes that are keyed with their user's secret.
+typed. The other tables hold numbers, fixed words such as roles, and hashes. A hash of anything
+that a user typed is keyed with that user's secret.
 
 Each user has a number that is never used again. The keys of their messages, passages and words
 carry it in their upper bits, so one user's rows lie together and are one range.
@@ -14,6 +15,7 @@ from sqlalchemy import (
     Boolean,
     Column,
     ColumnElement,
+    Double,
     Index,
     Integer,
     LargeBinary,
@@ -69,6 +71,7 @@ users = Table(
     _column("pending"),
     _column("passages"),
     _column("embedded"),
+    _column("fact_revision"),  # Grows with each change to their facts.
     _column("text_version", Integer),  # The `features.VERSION` that all their passages have.
     _column("recomputed_to"),  # While they move to a newer one, the last passage that has it.
     Index("users_by_text_version", "text_version"),
@@ -171,6 +174,31 @@ backlog = Table(
 
 # Messages whose passages are still to be removed, and with `erases` the message too.
 removals = Table("removals", tables, _key("sequence"), _column("erases", Boolean))
+
+# Messages that the extraction model has still to read.
+extractions = Table("extractions", tables, _key("sequence"))
+
+# `log/facts.py` explains the columns.
+facts = Table(
+    "facts",
+    tables,
+    _key("user_number"),
+    _key("id"),
+    _key("sequence"),
+    _column("slot"),  # Holds the text, its vector, and its message's ids, speaker and tags.
+    _column("wording"),
+    _column("origin", Text),
+    _column("kind", Text),
+    _column("lasting", Double),
+    _column("timestamp"),
+    _column("pinned", Boolean),
+    _column("dismissed", Boolean),
+    _column("changed", Boolean),
+    _column("replaced_by"),
+    Index("facts_by_sequence", "user_number", "sequence"),
+    Index("facts_by_wording", "user_number", "wording"),
+    sqlite_with_rowid=False,
+)
 
 summaries = Table(
     "summaries",

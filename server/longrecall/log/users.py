@@ -33,6 +33,7 @@ class UserRow:
     secret: bytes = field(default=b"", repr=False)
     number: int = 0
     revision: int = 0
+    fact_revision: int = 0
     pending: int = 0
     passages: int = 0
     embedded: int = 0
@@ -58,10 +59,11 @@ _c = users.c
 _first_expiry = select(func.min(sessions.c.expires)).where(
     sessions.c.user_number == _c.number, sessions.c.expires.is_not(None)
 )
+_IN_THE_ROW = "number", "revision", "fact_revision", "pending", "passages", "embedded"
 _DATA = slots.data_of(_c.slot)
 _ROW = select(
     _DATA,
-    *(_c[name] for name in ("number", "revision", "pending", "passages", "embedded")),
+    *(_c[name] for name in _IN_THE_ROW),
     _first_expiry.scalar_subquery(),
     exists().where(of_user(removals.c.sequence, _c.number)),
     exists().where(backlog.c.queue == Queue.UNCUT.value, of_user(backlog.c.sequence, _c.number)),
@@ -69,7 +71,7 @@ _ROW = select(
 _BY_BUCKET = _ROW.where(_c.bucket == bindparam("bucket"))
 _BY_NUMBER = _ROW.where(_c.number == bindparam("number"))
 
-_COUNTS = ("revision", "last_key", "messages", "pending", "passages", "embedded")
+_COUNTS = ("revision", "fact_revision", "last_key", "messages", "pending", "passages", "embedded")
 _GROW = (
     users.update()
     .where(_c.number == bindparam("user_number"))

@@ -9,18 +9,22 @@ from typing import Any, Self, Unpack
 
 from longrecall.chat.turns import Chat, Turn
 from longrecall.errors import NotFound, Unavailable
+from longrecall.facts.model_cache import fact_model_for
+from longrecall.facts.store.cache import FactCache
 from longrecall.fields import Id, checked, now
 from longrecall.jobs.cutter import Cutter
 from longrecall.jobs.embedder import Embedder
 from longrecall.jobs.eraser import Eraser
+from longrecall.jobs.extractor import Extractor
 from longrecall.jobs.priority import PriorityGate
 from longrecall.jobs.recomputer import Recomputer
-from longrecall.jobs.runner import JobRunner
+from longrecall.jobs.runner import Job, JobRunner
 from longrecall.llm.upstream import Llm
 from longrecall.log import backlog, erasure, sessions, users
 from longrecall.log.schema import Queue
 from longrecall.log.users import UserRow
 from longrecall.memory import pages
+from longrecall.memory.facts import Facts
 from longrecall.memory.keys import Keyring
 from longrecall.memory.open import Stores, open_stores
 from longrecall.messages import Message, StoredMessage
@@ -72,24 +76,26 @@ class Memory:
         self._llm = Llm(settings)
 
         committer = Committer(log, self.indexer)
-        self._eraser = Eraser(log, committer, self.indexer, priority)
-        embedder = Embedder(log, committer, encoder, priority)
+        fact_cache = FactCache(log, fact_model_for(encoder))
+        self.facts = Facts(log, committer, encoder, self.user_row)
+        self._eraser = Eraser(log, committer, self.indexer, fact_cache, priority)
+        embedder = Embedder(log, committer, encoder, fact_cache, priority)
         cutter = Cutter(log, committer, encoder, priority, embedder.wake)
         summary_worker = SummaryWorker(log, self._llm) if self._llm.summary_model else None
-        jobs = [
-            embedder,
-            cutter,
-            Recomputer(log, committer, priority),
-            summary_worker,
-            self._eraser,
-        ]
+        jobs: list[Job] = [embedder, cutter, Recomputer(log, committer, priority), self._eraser]
+        if summary_worker:
+            jobs.append(summary_worker)
+        if settings.extract_model:
+            jobs.append(Extractor(log, committer, encoder, self._llm, settings.extract_model))
 
         summariser = Summariser(log, summary_worker, priority)
         self._recaller = Recaller(log, self.retriever, summariser, cutter, priority)
-        self._writer = Writer(committer, cutter, embedder, encoder.card.dimension, priority)
+        self._writer = Writer(
+            committer, cutter, embedder, encoder, priority, extracts=bool(settings.extract_model)
+        )
         self._chat = Chat(log, self._writer, self._recaller, self.user_row)
 
-        runner = JobRunner([job for job in jobs if job])
+        runner = JobRunner(jobs)
         runner.start()
         self._closing = ExitStack()
         self._closing.callback(self._llm.close)
@@ -116,7 +122,7 @@ class Memory:
         epoch: str | None = None,
         wait: bool = False,
     ) -> Added:
-        """Stores all the messages or none. `wait` also waits for their embeddings.
+        """Stores all the messages or none. `wait` also waits for their embeddings and facts.
 
         A message that was deleted stays so, unless `restore` is set.
         """

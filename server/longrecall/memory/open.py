@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 from sqlalchemy import Connection
 
 from longrecall.errors import SetupError
+from longrecall.facts.store.records import vector_of
 from longrecall.folder import DataFolder
 from longrecall.index import Index, IndexIdentity, open_index
-from longrecall.log import Log, backlog, meta, open_log, passages, sessions
+from longrecall.log import Log, backlog, facts, meta, open_log, passages, sessions
 from longrecall.settings import DEFAULT_MODEL, Settings
 from longrecall.text.tokens import encoding
 from longrecall_embeddings import Encoder, ModelCard, ModelError, load_encoder
@@ -41,7 +43,7 @@ def open_stores(settings: Settings, *, reindexing: bool = False) -> Iterator[Sto
             with log.write(essential=not reindexing) as db:
                 backlog.retry_failed(db)
                 if reindexing:
-                    _change_model(db, card)
+                    _change_model(db, encoder)
                 else:
                     sessions.set_default_ttl(db, settings.session_ttl)
             yield Stores(log, index, encoder)
@@ -105,10 +107,12 @@ def _keep_model(db: Connection, card: ModelCard) -> None:
         _record_model(db, card)
 
 
-def _change_model(db: Connection, card: ModelCard) -> None:
+def _change_model(db: Connection, encoder: Encoder) -> None:
+    card = encoder.card
     if meta.get(db, "fingerprint") not in (None, card.fingerprint):
         # Passages are cut to fit a model's window, so they go with the vectors.
         passages.remove_all(db)
+        facts.change_model(db, partial(vector_of, encoder))
         backlog.refill(db)
         meta.put(db, "changing_model", card.name)
     _record_model(db, card)

@@ -4,6 +4,7 @@ import base64
 from collections.abc import Callable, Iterator, Sequence
 
 from longrecall.errors import InvalidInput
+from longrecall.facts.store import changes
 from longrecall.fields import Id, checked
 from longrecall.log import Log, messages, sessions, users
 from longrecall.log.users import UserRow
@@ -30,9 +31,9 @@ def messages_page(
     log: Log, user: UserRow, session: str, limit: int, after: str | None
 ) -> MessagePage:
     with log.read() as db:
-        page = messages.after(db, user, session, _sort_key(after), limit)
+        page = messages.after(db, user, session, sort_key_of(after), limit)
         more = page and messages.after(db, user, session, page[-1].sort_key, 1)
-    cursor = _cursor("{} {}".format(*page[-1].sort_key)) if more else None
+    cursor = cursor_of(page[-1].sort_key) if more else None
     return MessagePage(messages=[entry.message for entry in page], next=cursor)
 
 
@@ -46,10 +47,14 @@ def export(log: Log, user: UserRow, latest: Callable[[], UserRow]) -> Iterator[S
             # A read that stayed open would keep erased text in SQLite's write-ahead file.
             with log.read() as db:
                 page = messages.after(db, user, session, start, _EXPORT_PAGE)
+                lines = changes.with_changes(db, user, page)
             if not page:
                 break
-            yield from (entry.message for entry in page)
+            yield from lines
             start = page[-1].sort_key
+    with log.read() as db:
+        added = changes.added_as_messages(db, user) if users.numbered(db, user.number) else []
+    yield from added
 
 
 def _cursor(text: str) -> str:
@@ -68,7 +73,11 @@ def _decoded(cursor: str | None) -> str:
         raise InvalidInput(_BAD_CURSOR) from None
 
 
-def _sort_key(cursor: str | None) -> SortKey:
+def cursor_of(sort_key: SortKey) -> str:
+    return _cursor("{} {}".format(*sort_key))
+
+
+def sort_key_of(cursor: str | None) -> SortKey:
     if not cursor:
         return messages.START
     try:

@@ -1,15 +1,13 @@
 """Runs queued summary jobs against the summary model."""
 
 import logging
-import threading
 import time
 from collections.abc import Iterable
-from concurrent.futures import Future, wait
-from typing import Any
 
-from longrecall.errors import UpstreamError, without_text
+from longrecall.errors import without_text
 from longrecall.fields import now
 from longrecall.jobs.runner import Job
+from longrecall.llm.background import ask
 from longrecall.llm.upstream import Llm
 from longrecall.log import Log, messages, sessions, summaries, users
 from longrecall.log.summaries import Stored, SummaryJob
@@ -25,7 +23,6 @@ _INPUT_TOKENS = 2500
 """How much new text one call gets. With the summary and the answer, that fits in 4,096."""
 _WRITTEN_SHARE = 0.7
 """The model's share of the budget. The rest is for sentences that it has not read yet."""
-_CALL_SECONDS = 120
 _MAX_PAUSE_SECONDS = 300
 
 _TASK = (
@@ -90,38 +87,11 @@ class SummaryWorker(Job):
                 summaries.remove(db, *where, [Stored(job.recipe, job.sort_key)])
             return True
         room = int(key.budget * _WRITTEN_SHARE)
-        written = self._ask(_prompt(last.written, transcript, room), 2 * room)
+        prompt = _prompt(last.written, transcript, room)
+        written = ask(self._llm, self._llm.summary_model, prompt, 2 * room, self.stopping)
         cache.put(Summary(sort_key, head(escaped(written), room), sort_key), WRITTEN)
         cache.save(self._log)
         return True
-
-    def _ask(self, prompt: list[ChatMessage], most: int) -> str:
-        """Calls the model in a thread that can be left behind, so that it cannot hold up a stop."""
-        answer = Future[str]()
-
-        def call() -> None:
-            try:
-                answer.set_result(self._complete(prompt, most))
-            except Exception as error:  # noqa: BLE001 (raised again in the worker)
-                answer.set_exception(error)
-
-        threading.Thread(target=call, name="Summary call", daemon=True).start()
-        while not (answer.done() or self.stopping.is_set()):
-            wait([answer], timeout=0.1)
-        if not answer.done() or not answer.result():
-            raise UpstreamError("The summary model has not answered.")
-        return answer.result()
-
-    def _complete(self, prompt: list[ChatMessage], most: int) -> str:
-        """Small models ramble unless capped. Reasoning models refuse a cap, or think it away."""
-        body: dict[str, Any] = {"model": self._llm.summary_model, "messages": prompt}
-        try:
-            if text := self._llm.complete(body | {"max_tokens": most}, _CALL_SECONDS).text.strip():
-                return text
-        except UpstreamError as error:
-            if error.facts.get("upstream_status") != 400:
-                raise
-        return self._llm.complete(body, _CALL_SECONDS).text.strip()
 
 
 def _transcript(entries: Iterable[Entry]) -> tuple[str, SortKey | None]:

@@ -15,3 +15,8 @@ def split_sentences(text: str) -> Iterator[str]:
     for line in text.splitlines():
         for sentence in _SENTENCE_END.split(" ".join(line.split())):
             yield from _PIECE.findall(sentence)
+
+
+def plain_wording(text: str) -> str:
+    """Removes what makes no difference to a sentence: case, spacing and a final full stop."""
+    return " ".join(text.lower().split()).rstrip(".!。")

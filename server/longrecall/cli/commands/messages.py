@@ -1,14 +1,11 @@
 """`longrecall users`, `sessions`, `messages` and `forget`."""
 
-from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
 
 import click
 
-from longrecall import limits
 from longrecall.cli import options
-from longrecall.cli.source import opened
+from longrecall.cli.source import all_pages, opened
 from longrecall.cli.terminal import counted, say, say_json, say_message, say_table
 
 
@@ -18,7 +15,7 @@ from longrecall.cli.terminal import counted, say, say_json, say_message, say_tab
 def users(as_json: bool, url: str | None, data: str | None) -> None:
     """List the users."""
     with opened(url, data) as memory:
-        found = list(_all_pages("users", memory.users))
+        found = list(all_pages("users", memory.users))
     if as_json:
         say_json(users=found)
     else:
@@ -32,7 +29,7 @@ def users(as_json: bool, url: str | None, data: str | None) -> None:
 def sessions(user: str, as_json: bool, url: str | None, data: str | None) -> None:
     """List a user's sessions, the latest last."""
     with opened(url, data) as memory:
-        found = list(_all_pages("sessions", partial(memory.sessions, user)))
+        found = list(all_pages("sessions", partial(memory.sessions, user)))
     found.sort(key=lambda session: session.last.timestamp() if session.last else 0)
     if as_json:
         say_json(sessions=found)
@@ -49,7 +46,7 @@ def sessions(user: str, as_json: bool, url: str | None, data: str | None) -> Non
 def messages(user: str, session: str, as_json: bool, url: str | None, data: str | None) -> None:
     """Print a session."""
     with opened(url, data) as memory:
-        found = _all_pages("messages", partial(memory.messages, user, session))
+        found = all_pages("messages", partial(memory.messages, user, session))
         if as_json:
             return say_json(messages=[m.model_dump(mode="json", exclude_unset=True) for m in found])
         for m in found:
@@ -91,13 +88,3 @@ def forget(
         say_json(deleted=deleted)
     else:
         say(f"Erased {counted(deleted, 'message')}.")
-
-
-def _all_pages(name: str, read_page: Callable[..., Any]) -> Iterator[Any]:
-    """Reads every page, and yields the items of its field `name`."""
-    after = None
-    while True:
-        page = read_page(limit=limits.PAGE, after=after)
-        yield from getattr(page, name)
-        if (after := page.next) is None:
-            return

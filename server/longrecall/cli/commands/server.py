@@ -21,6 +21,7 @@ from longrecall.cli.options import setting
 @setting("llm-url", "URL", "An OpenAI-compatible server, for chat and summaries.")
 @setting("llm-model", "NAME", "Its model, where a request names none.")
 @setting("summary-model", "NAME", "The model that writes summaries.")
+@setting("extract-model", "NAME", "A model that writes facts from new turns. Default: none.")
 @setting("session-ttl", "DURATION", "Erase sessions that go unused for this long, such as 30d.")
 @click.option("--while-needed", is_flag=True, hidden=True)
 def serve(while_needed: bool, **given: Any) -> None:

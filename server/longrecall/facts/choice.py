@@ -7,7 +7,7 @@ import numpy as np
 from longrecall.facts import tuning
 from longrecall.facts.classifier import Floats
 from longrecall.facts.columns import FactColumns, Mask, terms_of, unit
-from longrecall.facts.grouping import group_with_newer
+from longrecall.facts.links import group_with_newer
 from longrecall.facts.model import FactModel, TurnKind
 
 

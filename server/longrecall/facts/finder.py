@@ -1,13 +1,15 @@
 """Finds a user's own lasting statements and standing instructions in one message."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
-from longrecall.facts import english, tuning
+from longrecall.facts import tuning
 from longrecall.facts.classifier import Floats
-from longrecall.facts.model import FactModel, SentenceKind, embed
+from longrecall.facts.model import FactModel, SentenceKind
 from longrecall.facts.sentences import Sentence, split_clauses, split_sentences
-from longrecall_embeddings import Encoder
+from longrecall.text.english import facts as english
+
+Embed = Callable[[Sequence[str]], Floats]
 
 
 class FoundFact(NamedTuple):
@@ -25,11 +27,11 @@ class _Classified(NamedTuple):
     kind: SentenceKind
 
 
-def find_facts(message: str, model: FactModel, encoder: Encoder) -> list[FoundFact]:
+def find_facts(message: str, model: FactModel, embed: Embed) -> list[FoundFact]:
     """Returns the facts of a message that the user wrote, in the order in which they stand."""
     sentences = split_sentences(message)
     sentences = [each for each in sentences if model.can_read(message[each.start : each.end])]
-    classified = _classify([message[each.start : each.end] for each in sentences], model, encoder)
+    classified = _classify([message[each.start : each.end] for each in sentences], model, embed)
     may_instruct = (
         len(sentences) <= tuning.MAX_INSTRUCTION_SENTENCES
         and len(message) <= tuning.MAX_READ_CHARACTERS
@@ -39,17 +41,17 @@ def find_facts(message: str, model: FactModel, encoder: Encoder) -> list[FoundFa
     for sentence in _own_words(sentences, classified):
         if len(sentence.text) > tuning.MAX_FACT_CHARACTERS:
             continue
-        clause = _without_request(sentence, model, encoder)
+        clause = _without_request(sentence, model, embed)
         if clause and (fact := _as_fact(clause, may_instruct)):
             found.setdefault(fact.text, fact)
     return list(found.values())
 
 
-def _classify(texts: Sequence[str], model: FactModel, encoder: Encoder) -> list[_Classified]:
+def _classify(texts: Sequence[str], model: FactModel, embed: Embed) -> list[_Classified]:
     if not texts:
         return []
     starts = [text[: tuning.MAX_FACT_CHARACTERS].removesuffix(":") for text in texts]
-    vectors = embed(encoder, starts)
+    vectors = embed(starts)
     return list(map(_Classified, texts, vectors, model.classify_sentences(starts, vectors)))
 
 
@@ -91,15 +93,13 @@ def _follows_paste(sentence: Sentence, last: _Classified) -> bool:
     return _is_frame(last) and bool(english.POINTS_BACK.search(last.text))
 
 
-def _without_request(
-    sentence: _Classified, model: FactModel, encoder: Encoder
-) -> _Classified | None:
+def _without_request(sentence: _Classified, model: FactModel, embed: Embed) -> _Classified | None:
     """Cuts a request off a statement. Returns None if a clause introduces a paste."""
     asks = english.QUESTION.search(sentence.text)
     cuts = split_clauses(sentence.text)
     if not asks and sentence.kind.lasting >= tuning.WHOLE_THRESHOLD:
         cuts = [cut for cut in cuts if any(map(english.REQUEST.match, cut))]
-    halves = _classify([half for cut in cuts for half in cut], model, encoder)
+    halves = _classify([half for cut in cuts for half in cut], model, embed)
     is_instruction = _is_instruction(sentence.text, sentence.kind)
     best, best_score = sentence, 0.0
     for left, right in zip(halves[::2], halves[1::2], strict=True):

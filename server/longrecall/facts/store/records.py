@@ -1,0 +1,67 @@
+"""Converts between the rows of the log and the facts that callers see."""
+
+import secrets
+from collections.abc import Sequence
+
+from longrecall.fields import microseconds, moment_at
+from longrecall.log.facts import FactRow
+from longrecall.messages import Entry
+from longrecall.results import Fact
+from longrecall.text.passages import passage_tags
+from longrecall_embeddings import Encoder, Vectors
+
+_PREFIX = "fact-"
+_MAX_SOURCES = 20
+_FACTS_A_MESSAGE = 8
+
+
+def new_id() -> int:
+    """Returns an id for an added or extracted fact. A said fact's id is its wording's hash."""
+    return secrets.randbits(63)
+
+
+def public_id(id: int) -> str:
+    return f"{_PREFIX}{id:016x}"
+
+
+def parse_id(public: str) -> int | None:
+    try:
+        id = int(public.removeprefix(_PREFIX), 16)
+    except ValueError:
+        return None
+    return id if 0 < id < 2**63 and public_id(id) == public else None
+
+
+def fact_of(rows: Sequence[FactRow]) -> Fact:
+    """Joins the rows of one fact, given oldest first. It is dated by the newest."""
+    newest = rows[-1]
+    return Fact(
+        id=public_id(newest.id),
+        text=newest.text,
+        kind=newest.kind,
+        origin=newest.origin,
+        sources=[row.message for row in rows[-_MAX_SOURCES:] if row.message],
+        timestamp=moment_at(newest.timestamp),
+        pinned=newest.pinned,
+    )
+
+
+def from_message(row: FactRow, entry: Entry) -> FactRow:
+    """Ties a fact to a message, so that filters and deletions treat them alike."""
+    message = entry.message
+    return row._replace(
+        sequence=entry.sort_key.sequence,
+        timestamp=microseconds(message.timestamp),
+        message=message.id,
+        session=message.session,
+        name=message.name or "",
+        tags=passage_tags(message.metadata, _FACTS_A_MESSAGE),
+    )
+
+
+def stored_vector(vector: Vectors) -> bytes:
+    return vector.astype("<f2").tobytes()
+
+
+def vector_of(encoder: Encoder, text: str) -> bytes:
+    return stored_vector(encoder.encode_passages([text])[0])

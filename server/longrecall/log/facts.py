@@ -1,0 +1,154 @@
+"""Stores facts. A fact has one row for each message that it comes from, or one if it has none."""
+
+from collections.abc import Callable, Collection, Sequence
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, and_, bindparam, exists, func, or_, select
+
+from longrecall.log import slots, users
+from longrecall.log.dialects import among
+from longrecall.log.schema import facts
+from longrecall.log.users import UserRow
+from longrecall.messages import FactKind, FactOrigin
+from longrecall.text.sentences import plain_wording
+
+NO_MESSAGE = 0
+"""The sequence number of a fact that was added through the API."""
+
+
+class FactRow(NamedTuple):
+    id: int
+    sequence: int
+    wording: int
+    """The `wording_of` the text that it began with, by which a repetition is recognised."""
+    origin: FactOrigin
+    kind: FactKind
+    lasting: float
+    """The probability that it will still matter in later conversations."""
+    timestamp: int
+    pinned: bool = False
+    dismissed: bool = False
+    changed: bool = False
+    """Whether a person has done anything to it. If so, it is exported and is never found anew."""
+    replaced_by: int = 0
+    """The id of an extracted fact that hides this one for as long as it exists."""
+    text: str = ""
+    said: str = ""
+    """The text that it began with, if that came from a message and has been edited."""
+    message: str = ""
+    session: str = ""
+    name: str = ""
+    tags: str = ""
+    vector: bytes = b""
+
+
+_COLUMNS = FactRow._fields[: FactRow._fields.index("text")]
+_c, _newer = facts.c, facts.alias("newer")
+_OF_USER = _c.user_number == bindparam("number")
+_ROWS = select(*(_c[name] for name in _COLUMNS), slots.data_of(_c.slot)).where(_OF_USER)
+_IN_FORCE = ~_c.dismissed & ~exists().where(
+    _newer.c.user_number == _c.user_number, _newer.c.id == _c.replaced_by, ~_newer.c.dismissed
+)
+
+
+def wording_of(user: UserRow, text: str) -> int:
+    """Returns a hash that ignores case, spacing and a final full stop."""
+    return user.hash(plain_wording(text))
+
+
+def in_force(db: Connection, user: UserRow, limit: int) -> list[FactRow]:
+    """Returns the facts that are neither dismissed nor replaced, oldest first.
+
+    Past the limit, the least lasting of those that no person has touched are left out.
+    """
+    order = _c.changed, _c.kind == "instruction", _c.lasting, _c.timestamp
+    query = _ROWS.where(_IN_FORCE).order_by(*(each.desc() for each in order)).limit(limit)
+    return sorted(_read(db, user, query), key=lambda row: (row.timestamp, row.sequence, row.text))
+
+
+def listed(
+    db: Connection, user: UserRow, least: float, after: Sequence[int], limit: int
+) -> list[int]:
+    """Returns a page of the ids of facts that are this lasting, by when they were first said."""
+    first = func.min(_c.timestamp)
+    shown = or_(_c.lasting >= least, _c.kind == "instruction", _c.changed)
+    query = select(_c.id).where(_OF_USER, _IN_FORCE, shown).group_by(_c.id)
+    query = query.having(or_(first > after[0], and_(first == after[0], _c.id > after[1])))
+    return list(db.scalars(query.order_by(first, _c.id).limit(limit), {"number": user.number}))
+
+
+def matching(db: Connection, user: UserRow, column: str, values: Collection[int]) -> list[FactRow]:
+    """Returns the rows whose `id`, `sequence` or `wording` is one of the values, oldest first."""
+    query = _ROWS.where(among(_c[column], "values")).order_by(_c.timestamp, _c.sequence)
+    return _read(db, user, query, values=list(values)) if values else []
+
+
+def changed_by_id(db: Connection, user: UserRow, ids: Collection[int]) -> dict[int, FactRow]:
+    query = _ROWS.where(among(_c.id, "ids"), _c.changed)
+    return {row.id: row for row in _read(db, user, query, ids=list(ids))} if ids else {}
+
+
+def newest_untouched(db: Connection, user: UserRow, before: int, limit: int) -> list[FactRow]:
+    """Returns the facts, not instructions, that came before a sequence number and are unchanged."""
+    query = _ROWS.where(_IN_FORCE, ~_c.changed, _c.kind == "fact", _c.sequence < before)
+    return _read(db, user, query.order_by(_c.sequence.desc()).limit(limit))[::-1]
+
+
+def count_added(db: Connection, user: UserRow) -> int:
+    query = select(func.count()).where(_OF_USER, _c.sequence == NO_MESSAGE)
+    return db.execute(query, {"number": user.number}).scalar_one()
+
+
+def insert(db: Connection, user: UserRow, rows: Sequence[FactRow]) -> None:
+    if rows:
+        texts = attrgetter(*FactRow._fields[len(_COLUMNS) :])
+        added = slots.add(db, [slots.pack(*texts(row)) for row in rows])
+        own = [dict(zip(_COLUMNS, row, strict=False), user_number=user.number) for row in rows]
+        db.execute(facts.insert(), [row | {"slot": s} for row, s in zip(own, added, strict=True)])
+        users.grow(db, user.number, fact_revision=1)
+
+
+def update(db: Connection, user: UserRow, rows: Sequence[FactRow]) -> None:
+    """Stores these rows in place of any with the same id and sequence number."""
+    remove(db, user, rows)
+    insert(db, user, rows)
+
+
+def remove(db: Connection, user: UserRow, rows: Sequence[FactRow]) -> None:
+    for sequence in {row.sequence for row in rows}:
+        ids = [row.id for row in rows if row.sequence == sequence]
+        _delete(db, user, and_(_c.sequence == sequence, _c.id.in_(ids)))
+
+
+def remove_from(db: Connection, user: UserRow, sequences: Sequence[int]) -> None:
+    """Removes what came from these messages. An extracted fact goes with any one of its own."""
+    rows = matching(db, user, "sequence", sequences)
+    if rows:
+        _delete(db, user, _c.sequence.in_(sequences))
+    if extracted := {row.id for row in rows if row.id != row.wording}:
+        _delete(db, user, _c.id.in_(extracted))
+
+
+def change_model(db: Connection, embed: Callable[[str], bytes]) -> None:
+    """Removes the facts that will be found anew, and gives the others the new model's vectors."""
+    for number in db.scalars(select(_c.user_number).distinct()).all():
+        if user := users.numbered(db, number):
+            _delete(db, user, (_c.origin == "said") & ~_c.changed)
+            rows = _read(db, user, _ROWS.where(~_c.dismissed))
+            update(db, user, [row._replace(vector=embed(row.text)) for row in rows])
+
+
+def _delete(db: Connection, user: UserRow, which: ColumnElement[bool]) -> None:
+    deleting = facts.delete().where(_c.user_number == user.number, which).returning(_c.slot)
+    if freed := db.scalars(deleting).all():
+        slots.erase(db, freed)
+        users.grow(db, user.number, fact_revision=1)
+
+
+def _read(db: Connection, user: UserRow, query: Any, **values: Any) -> list[FactRow]:
+    found = []
+    for *columns, data in db.execute(query, {"number": user.number} | values):
+        *texts, vector = slots.unpack(data)
+        found.append(FactRow._make([*columns, *(text.decode() for text in texts), vector]))
+    return found

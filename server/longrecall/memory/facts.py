@@ -1,0 +1,69 @@
+"""Lists, adds, changes and dismisses a user's facts."""
+
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from longrecall.facts.store import changes
+from longrecall.facts.store.records import fact_of, vector_of
+from longrecall.facts.tuning import LIST_THRESHOLD
+from longrecall.fields import Id, checked, now
+from longrecall.log import Log, facts, users
+from longrecall.log.users import UserRow
+from longrecall.memory.pages import cursor_of, sort_key_of
+from longrecall.messages import ExportedFact, FactKind, SortKey
+from longrecall.requests import FactChange, FactRequest, PageSize
+from longrecall.results import Fact, FactPage
+from longrecall.store.committer import Committer
+from longrecall_embeddings import Encoder
+
+
+@dataclass(frozen=True)
+class Facts:
+    _log: Log
+    _committer: Committer
+    _encoder: Encoder
+    _user_row: Callable[[str], UserRow]
+
+    def add(self, user: str, text: str, *, kind: FactKind = "fact", pinned: bool = False) -> Fact:
+        """Adds a fact that comes from no message. A pinned one is in every prompt with facts."""
+        request = checked(FactRequest, {"text": text, "kind": kind, "pinned": pinned})
+        fact, vector = ExportedFact(**dict(request)), vector_of(self._encoder, request.text)
+        with self._committer.after_removals(self._user_row(user).id) as transaction:
+            row = users.find_or_create(transaction.db, user)
+            return fact_of([changes.add(transaction.db, row, fact, vector, now())])
+
+    def change(
+        self,
+        user: str,
+        id: str,
+        *,
+        text: str | None = None,
+        kind: FactKind | None = None,
+        pinned: bool | None = None,
+    ) -> Fact:
+        """Changes what is given. The fact's messages stay as they are."""
+        request = checked(FactChange, {"text": text, "kind": kind, "pinned": pinned})
+        fields = request.model_dump(exclude_none=True)
+        if request.text:
+            fields["vector"] = vector_of(self._encoder, request.text)
+        with self._committer.after_removals(self._user_row(user).id) as transaction:
+            db, row = transaction.db, transaction.user
+            return fact_of(changes.change(db, row, checked(Id, id, "id"), fields))
+
+    def dismiss(self, user: str, id: str) -> int:
+        """Takes a fact out of every list and prompt for good. Returns 0 if there was none."""
+        with self._committer.after_removals(self._user_row(user).id, essential=True) as transaction:
+            return changes.dismiss(transaction.db, transaction.user, checked(Id, id, "id"))
+
+    def list(self, user: str, *, limit: int = 100, after: str | None = None) -> FactPage:
+        """Returns a page of what is known of the user, in the order in which it was first said."""
+        row, limit = self._user_row(user), checked(PageSize, limit, "limit")
+        with self._log.read() as db:
+            ids = facts.listed(db, row, LIST_THRESHOLD, sort_key_of(after), limit + 1)
+            found = sorted(facts.matching(db, row, "id", ids[:limit]), key=lambda each: each.id)
+        rows = {id: [*run] for id, run in itertools.groupby(found, lambda each: each.id)}
+        page = [rows[id] for id in ids[:limit] if id in rows]
+        last = SortKey(page[-1][0].timestamp, page[-1][0].id) if page else None
+        more = cursor_of(last) if last and len(ids) > limit else None
+        return FactPage(facts=[fact_of(each) for each in page], next=more)
