@@ -23,6 +23,7 @@ _FIELDS = {
     "assistant": {"content", "name", "tool_calls", "refusal"},
     "tool": {"content", "tool_call_id"},
 }
+_OF_ANY_ROLE = {"role", "reasoning_content", "cache_control"}
 _NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
 _USAGE = {"prompt_tokens": 11, "completion_tokens": 7, "total_tokens": 18}
 
@@ -37,7 +38,7 @@ def fault_in(messages):
             message.get("tool_calls"),
         )
         where = f"messages[{number}]"
-        if role not in _FIELDS or set(message) - _FIELDS[role] - {"role"}:
+        if role not in _FIELDS or set(message) - _FIELDS[role] - _OF_ANY_ROLE:
             return f"{where}: unknown role or field"
         if content == [] or calls == [] or (content is None and not calls):
             return f"{where}: content or tool_calls is null or empty"
@@ -59,6 +60,28 @@ def fault_in(messages):
         elif calls and len(unanswered := {call["id"] for call in calls}) < len(calls):
             return f"{where}: two tool calls have one id"
     return "each tool call must be followed by its result" if unanswered else None
+
+
+def disorder_in(messages):
+    """Why a provider that is strict about the order of roles would refuse these, or None."""
+    follows = {
+        "user": (None, "assistant"),
+        "assistant": ("user", "tool"),
+        "tool": ("assistant", "tool"),
+    }
+    last = None
+    for number, message in enumerate(messages):
+        role, content = message["role"], message["content"]
+        if role in ("system", "developer") and last is None:
+            continue
+        if last not in follows.get(role, ()):
+            return f"messages[{number}]: {role} may not follow {last}"
+        parts = content if isinstance(content, list) else [{"text": content or ""}]
+        blank = any(not part.get("text", "media").strip() for part in parts)
+        if blank and role != "tool" and not message.get("tool_calls"):
+            return f"messages[{number}]: a text is blank"
+        last = role
+    return None
 
 
 class Drop(Exception):

@@ -1,7 +1,7 @@
 """A recall, step by step: load, plan, retrieve, rank, pack, render."""
 
 import itertools
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
@@ -15,7 +15,7 @@ from longrecall.log.sessions import SessionState
 from longrecall.log.users import UserRow
 from longrecall.messages import INSTRUCTING_ROLES, Message, SortKey
 from longrecall.prompt import budget
-from longrecall.prompt.block import pack
+from longrecall.prompt.block import Block, pack
 from longrecall.prompt.budget import Prompt
 from longrecall.prompt.groups import MessageGroup, groups_of
 from longrecall.prompt.message import PromptMessage, show, tokens_of
@@ -42,6 +42,12 @@ class RecallContext:
     before: SortKey = messages.END
     """The session is read as if it ended here. `rejected` has the ids of the later messages."""
     rejected: Collection[str] = ()
+    sent: Sequence[tuple[SortKey, Message]] = ()
+    """A chat client's messages, stored or not, which follow what is read of the session."""
+    elastic: bool = False
+    """Whether the system prompt, tool definitions and newest turn come on top of the budget."""
+    block: Block | None = None
+    """What was recalled earlier in this turn. It is used again if it fits."""
 
 
 class LoadedSession(NamedTuple):
@@ -76,7 +82,7 @@ class Recaller:
 
         query = session.question if request.query is None else request.query
         room, block, confidence = prompt.room_to_recall, prompt.block, 0.0
-        searches = room >= _MIN_BLOCK_TOKENS and query.strip()
+        searches = room >= _MIN_BLOCK_TOKENS and query.strip() and block is not context.block
         if searches and (user := self.cutter.make_searchable(user)).passages:
             wanted = min(config.top_k or room, room // WEIGHTS.retrieval["tokens_a_hit"])
             shown, zone = {*prompt.ids, *context.rejected}, ZoneInfo(request.timezone)
@@ -112,8 +118,9 @@ class Recaller:
         if request.session:
             with self.priority.urgent(), self.log.read() as db:
                 if state := sessions.state(db, user, request.session):
-                    return _read_session(db, user, request, config, context.before, state, given)
-        return LoadedSession(SessionState(0, 0, 0, None), given or [], [], [], "")
+                    return _read_session(db, user, request, config, context, state, given)
+        state = SessionState(0, 0, 0, None)
+        return _loaded(state, given or [], reversed(context.sent), request, config)
 
     def _plan(
         self,
@@ -124,7 +131,14 @@ class Recaller:
         context: RecallContext,
     ) -> Prompt:
         """Fills the prompt with all but the recalled passages, and leaves room for those."""
-        prompt = budget.begin(config, session.pinned, session.groups, context.reserved)
+        prompt = budget.begin(
+            config,
+            session.pinned,
+            session.groups,
+            context.reserved,
+            elastic=context.elastic,
+            block=context.block,
+        )
         if not (config.summarises and session.state.current):
             return budget.with_window(prompt)
         version = session.state.history_version
@@ -152,33 +166,41 @@ def _read_session(
     user: UserRow,
     request: RecallRequest,
     config: StrategyConfig,
-    before: SortKey,
+    context: RecallContext,
     state: SessionState,
     pinned: list[PromptMessage] | None,
 ) -> LoadedSession:
-    session = str(request.session)
+    session, before = str(request.session), context.before
     if pinned is None:
         pinned = [show(each.message) for each in messages.instructions(db, user, session, before)]
-    expected = min(max(config.fold_at or config.recent, RECENT_MESSAGES) + 1, 32)
+    expected = min(max(config.fold_at or config.recent, RECENT_MESSAGES) + 1, 64)
     stored = messages.newest_first(db, user, session, before, expected=expected)
-    turns = (entry for entry in stored if entry.message.role not in INSTRUCTING_ROLES)
+    return _loaded(state, pinned, itertools.chain(reversed(context.sent), stored), request, config)
+
+
+def _loaded(
+    state: SessionState,
+    pinned: list[PromptMessage],
+    newest_first: Iterable[tuple[SortKey, Message]],
+    request: RecallRequest,
+    config: StrategyConfig,
+) -> LoadedSession:
+    turns = (entry for entry in newest_first if entry[1].role not in INSTRUCTING_ROLES)
     # The three readers share the pages, which are fetched only as far as one of them goes.
     for_groups, for_recent, for_question = itertools.tee(turns, 3)
     groups = budget.enough_groups(config, groups_of(for_groups, request.image_tokens))
-    recent: list[Message] = [e.message for e in itertools.islice(for_recent, RECENT_MESSAGES)]
-    asked = (entry.message.text for entry in for_question if entry.message.role == "user")
+    recent = [message for _, message in itertools.islice(for_recent, RECENT_MESSAGES)]
+    asked = (message.text for _, message in for_question if message.role == "user")
     return LoadedSession(state, pinned, groups, recent[::-1], next(filter(None, asked), ""))
 
 
 def _render(prompt: Prompt, current: int, confidence: float, pending: int) -> Recall:
-    ahead, after = prompt.around_block()
-    block, recent = prompt.block, prompt.ids
-    between = [{"role": "user", "content": block.text}] if block.hits else []
+    (shown, ahead), block, recent = prompt.rendered(), prompt.block, prompt.ids
     return Recall(
-        messages=[*(each.chat for each in ahead), *between, *(each.chat for each in after)],
-        tokens=prompt.tokens,
+        messages=[each.chat for each in shown],
+        tokens=prompt.reserved + tokens_of(shown),
         budget=prompt.config.budget,
-        prefix_tokens=tokens_of(ahead),
+        prefix_tokens=tokens_of(shown[:ahead]),
         context=block.text,
         recalled=block.hits,
         recent=recent,

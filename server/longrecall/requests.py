@@ -133,7 +133,7 @@ class RecallRequest(Lookup):
     system: Text | None = Field(None, description="By default the session's own system prompt.")
     strategy: Strategy = "recall"
     recent: int | None = Field(
-        None, ge=0, le=limits.BUDGET, description="How many of the newest messages stay verbatim."
+        None, ge=0, le=limits.BUDGET, description="The most messages that stay verbatim."
     )
     top_k: int | None = Field(None, ge=0, le=limits.TOP_K, description="Most recalled passages.")
     layout: Layout = Field("chronological", description='"cache" puts what changes each turn last.')

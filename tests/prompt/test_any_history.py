@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from longrecall.errors import OverBudget
 from longrecall.requests import Layout, Strategy
 from tests.prompt.histories import assistant, calling, counted, result, said_in, text_of, user
-from tests.upstream import fault_in
+from tests.upstream import disorder_in, fault_in
 
 WORDS = [
     "kayak",
@@ -95,6 +95,7 @@ def test_every_strategy_gives_a_valid_prompt_within_its_budget(memory, history, 
 def check(recall, history, asked):
     assert counted(recall.messages) <= recall.tokens <= recall.budget
     assert fault_in(recall.messages) is None
+    assert disorder_in(recall.messages) is None
     recalled, said = [hit.id for hit in recall.recalled], said_in(recall.messages)
     assert recall.recent == sorted(set(recall.recent))
     assert recalled == sorted(recalled)
@@ -107,12 +108,13 @@ def check(recall, history, asked):
 
     stored = {message["id"]: message for message in history}
     for id in set(recall.recent) - set(recall.cut):
-        assert isinstance(stored[id]["content"], list) or text_of(stored[id]) in said
+        assert isinstance(stored[id]["content"], list) or text_of(stored[id]).strip() in said
     if questions := [m["id"] for m in history if m["role"] == "user"]:
         assert questions[-1] in recall.recent
     roles = [message["role"] in ("system", "developer") for message in recall.messages]
     assert roles == sorted(roles, reverse=True)
     if asked.get("system"):
         assert recall.messages[0] == {"role": "system", "content": asked["system"]}
-    pinned = 0 if "system" in asked else sum(roles)
+    instructs = "".join("i" if m["role"] in ("system", "developer") else " " for m in history)
+    pinned = 0 if "system" in asked else len(["", *instructs.split()][-1])
     assert recall.omitted == len(history) - len(recall.recent) - pinned

@@ -20,7 +20,7 @@ from tests.prompt.histories import (
     small_talk,
     user,
 )
-from tests.upstream import fault_in
+from tests.upstream import disorder_in, fault_in
 
 LONG = "Line after line of output follows here. " * 500
 PEANUTS = "I am allergic to peanuts."
@@ -35,6 +35,7 @@ def recall(memory):
             memory.add("ana", "now", messages)
         found = memory.recall("ana", session="now", **options)
         assert fault_in(found.messages) is None
+        assert disorder_in(found.messages) is None
         assert counted(found.messages) <= found.tokens <= found.budget
         return found
 
@@ -52,7 +53,7 @@ def test_the_library_takes_every_field_that_the_api_does():
 
 def test_each_strategy_keeps_its_own_number_of_messages(recall):
     recall(small_talk(61))
-    kept = {"full": 61, "window": 20, "truncate": 61, "summary": 10, "hybrid": 15, "recall": 4}
+    kept = {"full": 61, "window": 19, "truncate": 61, "summary": 9, "hybrid": 15, "recall": 61}
     for strategy, count in kept.items():
         found = recall(strategy=strategy)
         assert (found.recent, found.omitted) == (ids(61 - count, 61), 61 - count)
@@ -64,7 +65,7 @@ def test_truncate_keeps_as_many_as_fit(recall):
     history = small_talk(41)
     exact = counted([{"role": m["role"], "content": m["content"]} for m in history[-7:]])
     assert recall(history, strategy="truncate", budget=exact).recent == ids(34, 41)
-    assert recall(strategy="truncate", budget=exact - 1).recent == ids(35, 41)
+    assert recall(strategy="truncate", budget=exact - 1).recent == ids(36, 41)
 
 
 def test_full_says_how_many_tokens_it_needs(recall):
@@ -79,7 +80,7 @@ def test_the_newest_system_prompt_is_first_and_counted(recall):
     history = [old, *small_talk(40), new, also, *small_talk(41, 40)]
     found = recall(history, strategy="window", recent=4)
     assert found.messages[:2] == [new, also]
-    assert (len(found.messages), found.omitted) == (6, 78)
+    assert (len(found.messages), found.omitted) == (5, 79)
     assert found.tokens == counted(found.messages)
     assert recall(system="Mine.").messages[0] == {"role": "system", "content": "Mine."}
     assert recall(system="").messages[0]["role"] != "system"
@@ -157,18 +158,21 @@ def test_a_question_is_never_cut(recall):
 
 
 def test_names_pass_openais_rule_and_stay_apart(recall):
-    found = recall([user("Hi.", name=name) for name in ("Zoë O'Neil", "李雷", "韩梅梅")])
-    first, second, third = (message["name"] for message in found.messages)
+    names = "Zoë O'Neil", "李雷", "韩梅梅"
+    found = recall([m for name in names for m in (user("Hi.", name=name), assistant("Hi."))])
+    first, second, third = (message["name"] for message in found.messages[::2])
     assert first == "Zoe_O_Neil"
     assert second != third
 
 
-def test_an_image_is_charged_in_the_newest_turn_and_named_after_it(recall):
+def test_an_image_is_charged_and_stays_while_it_fits(recall):
     parts = [{"type": "text", "text": "My kayak"}, {"type": "image_url", "image_url": {"url": "u"}}]
     found = recall([user(parts)])
     assert found.messages[0]["content"] == parts
     assert found.tokens - recall(image_tokens=85).tokens == 1000 - 85
-    assert said_in(recall([assistant("Nice."), user("Yes.")]).messages[:1]) == "My kayak\n[image]"
+    assert recall([assistant("Nice."), user("Its colour?")]).messages[0]["content"] == parts
+    for strategy in "recall", "full":
+        assert said_in(recall(budget=900, strategy=strategy).messages[:1]) == "My kayak\n[image]"
 
 
 @pytest.mark.parametrize("strategy", get_args(Strategy))
@@ -177,11 +181,12 @@ def test_top_k_adds_recalled_passages_where_the_layout_says(memory, recall, stra
     recall([*small_talk(30), user("What am I allergic to?")])
     options = {"strategy": strategy, "top_k": 1, "system": "Be brief."}
     plain, cached = recall(**options), recall(**options, layout="cache")
-    block = {"role": "user", "content": plain.context}
     assert PEANUTS in plain.context
-    assert plain.messages[1 + bool(plain.summary)] == block
-    assert cached.messages[-2] == block
-    assert cached.prefix_tokens == counted(cached.messages[:-2]) - 3
+    assert f"{plain.context}\n\nRemark" in plain.messages[1]["content"]
+    assert plain.prefix_tokens == counted(plain.messages[:1]) - 3
+    assert cached.messages[-1]["content"] == f"{cached.context}\n\nWhat am I allergic to?"
+    assert cached.prefix_tokens == counted(cached.messages[:-1]) - 3
+    assert (plain.tokens, cached.tokens) == (counted(plain.messages), counted(cached.messages))
 
 
 def test_long_recent_messages_do_not_crowd_recall_out(memory, recall):
@@ -214,3 +219,42 @@ def test_without_top_k_neither_model_nor_index_is_asked(memory, recall, monkeypa
 def test_a_fold_that_would_keep_everything_is_refused(recall):
     with pytest.raises(InvalidInput, match="fold_at must be above the 15"):
         recall(strategy="hybrid", fold_at=12)
+
+
+def test_a_paste_that_fits_is_shown_whole_in_the_next_turn(memory, recall):
+    paste = "Line after line of output follows here. " * 760
+    memory.add("ana", "now", [user(paste), assistant("Got it."), user("Translate each line.")])
+    assert paste in said_in(recall().messages)
+
+
+def test_messages_of_one_role_are_joined_and_empty_replies_left_out(recall):
+    history = [
+        assistant("Hello."),
+        user("One.", name="Ana"),
+        assistant(""),
+        user("Two.", name="Bo"),
+    ]
+    history += [assistant("Wait."), calling("a"), result("a"), assistant(None), user(" ")]
+    assert [(m["role"], m["content"]) for m in recall(history).messages] == [
+        ("user", "[start]"),
+        ("assistant", "Hello."),
+        ("user", "Ana: One.\n\nBo: Two."),
+        ("assistant", "Wait."),
+        ("tool", "Done."),
+        ("assistant", "[no reply]"),
+        ("user", "[empty]"),
+    ]
+
+
+def test_a_providers_own_fields_are_sent_back_and_counted(recall):
+    part = {"type": "text", "text": "Look.", "cache_control": {"type": "ephemeral"}}
+    call = calling("a") | {"reasoning_content": "", "odd": 1}
+    signed = {"extra_content": {"google": {"thought_signature": "sign " * 100}}}
+    call["tool_calls"][0] |= signed
+    found = recall(
+        [user([part]), call, result("a"), assistant("So.", reasoning_content="hm " * 99)]
+    )
+    assert found.messages[0]["content"] == [part]
+    assert found.messages[1]["reasoning_content"] == ""
+    assert found.messages[1]["tool_calls"] == call["tool_calls"]
+    assert found.tokens > counted(found.messages) + 200

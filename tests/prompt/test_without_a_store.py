@@ -30,4 +30,4 @@ def test_only_one_message_more_is_loaded_than_a_window_shows():
 
 def test_only_one_message_more_is_loaded_than_the_budget_holds():
     loaded, prompt = planned(strategy="truncate", budget=63)
-    assert (loaded, len(prompt.ids), prompt.tokens) == (11, 10, 63)
+    assert (loaded, len(prompt.ids), prompt.tokens) == (11, 9, 57)

@@ -20,7 +20,7 @@ def test_a_window_forgets_what_replay_and_recall_keep():
     last = {row["strategy"]: row for row in rows if row["messages"] == 60}
     kept = {name: last[name]["facts_kept"] for name in ("full", "window", "recall")}
     assert kept == {"full": 6, "window": 2, "recall": 6}
-    assert last["recall"]["cost"] < last["full"]["cost"]
+    assert last["window"]["cost"] < last["recall"]["cost"] <= last["full"]["cost"]
     assert last["hybrid"]["repeated"] > 0.7 > last["window"]["repeated"]
 
 

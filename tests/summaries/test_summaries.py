@@ -78,7 +78,11 @@ def test_instructions_and_tool_results_stay_out_of_a_summary(memory):
         result("a", "Code 99."),
     ]
     summary = summarised(memory, [*history, *small_talk(13)]).summary
-    assert (remarks_in(summary), "Rule" in summary, "Code" in summary) == ({0, 1, 2}, False, False)
+    assert (remarks_in(summary), "Rule" in summary, "Code" in summary) == (
+        {0, 1, 2, 3},
+        False,
+        False,
+    )
     assert "tool: Code 99." in summarised(memory, roles=["user", "tool"]).summary
 
 

@@ -2,12 +2,12 @@
 
 import hashlib
 import itertools
-import json
 from collections.abc import Iterator, Sequence
 from datetime import timedelta, timezone
 from operator import gt, lt
 from typing import Any, NamedTuple
 
+from pydantic_core import from_json
 from sqlalchemy import (
     ColumnElement,
     CompoundSelect,
@@ -116,10 +116,13 @@ def in_session(user: UserRow, session_hash: int) -> ColumnElement[bool]:
 
 def entry_of(row: Row[Any]) -> Entry:
     id, session, body = slots.unpack(row.data)
-    moment = moment_at(row.timestamp).astimezone(timezone(timedelta(seconds=row.utc_offset or 0)))
-    fields = json.loads(body) | {"id": id.decode(), "session": session.decode()}
-    marks = {mark: True for mark in _MARKS if getattr(row, mark)}
-    message = StoredMessage.model_validate(fields | marks | {"timestamp": moment})
+    fields, moment = from_json(body), moment_at(row.timestamp)
+    if offset := row.utc_offset:
+        moment = moment.astimezone(timezone(timedelta(seconds=offset)))
+    fields.update(id=id.decode(), session=session.decode(), timestamp=moment)
+    if row.superseded or row.interrupted:
+        fields |= {mark: True for mark in _MARKS if getattr(row, mark)}
+    message = StoredMessage.model_validate(fields)
     return Entry(SortKey(row.sort_time, row.sequence), message)
 
 
@@ -148,7 +151,7 @@ def newest_first(
     """Yields the current messages, and reads them in growing pages as they are asked for."""
     while page := _page(db, _BACKWARD, user, session, before, expected):
         yield from page
-        before, expected = page[-1].sort_key, min(expected * 2, 512)
+        before, expected = page[-1].sort_key, min(expected * 2, 128)
 
 
 def between(

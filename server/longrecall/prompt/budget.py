@@ -3,9 +3,11 @@
 import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from longrecall.errors import OverBudget
 from longrecall.messages import SortKey
+from longrecall.prompt.alternation import OPENING, joined, runs_of
 from longrecall.prompt.block import Block
 from longrecall.prompt.frame import SUMMARY_FRAME_TOKENS, framed_summary
 from longrecall.prompt.groups import MessageGroup
@@ -36,11 +38,11 @@ class Prompt:
     summarised: Sequence[PromptMessage] = ()
     block: Block = field(default_factory=lambda: Block("", [], 0))
 
-    @property
+    @cached_property
     def turns(self) -> list[PromptMessage]:
         return _in_order([*self.newest, *self.window])
 
-    @property
+    @cached_property
     def ids(self) -> list[str]:
         return [id for message in self.turns for id in message.ids]
 
@@ -49,10 +51,12 @@ class Prompt:
         """The sort key of the oldest message that is shown verbatim."""
         return min((each.sort_key for each in (*self.newest, *self.window)), default=None)
 
-    @property
+    @cached_property
     def tokens(self) -> int:
-        block = FRAMING_TOKENS + self.block.tokens if self.block.hits else 0
-        return self.reserved + tokens_of([*self.pinned, *self.summarised, *self.turns]) + block
+        """The count before messages are joined, which is never below the count after."""
+        block = FRAMING_TOKENS + self.block.tokens if self.block.text else 0
+        messages = [*self.pinned, *self.summarised, *self._opening(), *self.turns]
+        return self.reserved + tokens_of(messages) + block
 
     @property
     def room(self) -> int:
@@ -62,12 +66,24 @@ class Prompt:
     def room_to_recall(self) -> int:
         return min(self.config.recall_budget, self.room) - FRAMING_TOKENS
 
-    def around_block(self) -> tuple[list[PromptMessage], list[PromptMessage]]:
-        """Returns the messages before the recalled block, and those after it."""
+    def rendered(self) -> tuple[list[PromptMessage], int]:
+        """Returns the messages to send, and how many of them come before the block's place."""
         ahead, window = [*self.pinned, *self.summarised], _in_order(self.window)
-        if self.config.layout == "cache":
-            return ahead + window, _in_order(self.newest)
-        return ahead, window + _in_order(self.newest)
+        block = [PromptMessage({"role": "user", "content": self.block.text})] * bool(
+            self.block.text
+        )
+        late = self.config.layout == "cache" and bool(self.newest)
+        if not (self.summarised or (block and not late)):
+            window = self._opening() + window
+        ahead, after = (ahead + window, []) if late else (ahead, window)
+        after = [*block, *after, *_in_order(self.newest)]
+        runs, place = runs_of(ahead + after), len(runs_of(ahead))
+        if place and any(runs[place - 1][-1] is message for message in after):
+            place -= 1
+        return [joined(run) for run in runs], place
+
+    def _opening(self) -> list[PromptMessage]:
+        return [OPENING] if self.window and not self.window[-1].opens_turn else []
 
 
 def enough_groups(config: StrategyConfig, groups: Iterable[MessageGroup]) -> list[MessageGroup]:
@@ -79,8 +95,9 @@ def enough_groups(config: StrategyConfig, groups: Iterable[MessageGroup]) -> lis
         if config.whole:
             continue
         count -= len(group.ids)
-        shortest = _at_shortest(group).messages
-        room = room - tokens_of(shortest) if count >= 0 and _fits(shortest, room) else -1
+        if len(group.messages) > 1 or not _fits(group.messages, room):
+            group = _at_shortest(_without_media(group))
+        room = room - group.tokens if count >= 0 and _fits(group.messages, room) else -1
         if has_turn and room < 0:
             break
         has_turn |= group.opens_turn
@@ -92,25 +109,52 @@ def begin(
     pinned: Sequence[PromptMessage],
     groups: Sequence[MessageGroup],
     reserved: int = 0,
+    *,
+    elastic: bool = False,
+    block: Block | None = None,
 ) -> Prompt:
-    """Returns a prompt with only what must be there, or raises OverBudget."""
+    """Returns a prompt with only what must be there, or raises OverBudget.
+
+    With `elastic`, the budget grows by that much. A `block` is kept if it can be made to fit.
+    """
     end = next((number for number, group in enumerate(groups, 1) if group.opens_turn), 0)
     prompt = Prompt(config, pinned, reserved + REPLY_TOKENS, groups[:end], older=groups[end:])
+    if elastic:
+        more, fold = prompt.tokens, config.fold_tokens
+        config = replace(config, budget=config.budget + more, fold_tokens=fold + more)
+        prompt = replace(prompt, config=config)
     if config.whole:
-        if (prompt := _widened(prompt, prompt.older)).room < 0:
-            raise _over(prompt, "The whole session needs", "choose another strategy")
-        return prompt
-    fitted = _cut_to(prompt.newest, config.budget - prompt.reserved - tokens_of(pinned))
-    if fitted is None:
+        whole = _widened(prompt, prompt.older)
+        if whole.room < 0:
+            whole = _widened(prompt, [_without_media(group) for group in prompt.older])
+        if whole.room < 0:
+            raise _over(whole, "The whole session needs", "choose another strategy")
+        return (
+            replace(whole, block=block) if block and block.tokens <= whole.room_to_recall else whole
+        )
+    room = config.budget - prompt.reserved - tokens_of(pinned)
+    if block and (fitted := _cut_to(prompt.newest, room - FRAMING_TOKENS - block.tokens)):
+        return replace(prompt, newest=fitted, block=block)
+    if (fitted := _cut_to(prompt.newest, room)) is None:
         shortest = replace(prompt, newest=[_at_shortest(each) for each in prompt.newest])
         raise _over(shortest, "The system prompt and the newest turn need", "shorten them")
     return replace(prompt, newest=fitted)
 
 
 def with_window(prompt: Prompt) -> Prompt:
-    """Adds as many recent messages as leave recall its share."""
-    room, most = prompt.room - _recall_share(prompt), prompt.config.recent - len(prompt.ids)
-    return _widened(prompt, _take(prompt.older, room, most))
+    """Adds as many whole turns as leave recall its share.
+
+    A turn that is larger than that share, such as a paste, could not be recalled whole. It may
+    take most of the share.
+    """
+    share, most = _recall_share(prompt), prompt.config.recent
+    wider = _widened(prompt, _take(prompt, prompt.room - share, most))
+    if share > (least := max(prompt.room // 16, _PASSAGE_TOKENS)):
+        more = _take(wider, wider.room - least, most)
+        turn = more[: next((n for n, group in enumerate(more, 1) if group.opens_turn), 0)]
+        if sum(group.tokens for group in turn if len(group.messages) == 1) > share:
+            return _widened(wider, turn)
+    return wider
 
 
 def with_window_after(prompt: Prompt, fold: SortKey | None) -> Prompt:
@@ -118,26 +162,26 @@ def with_window_after(prompt: Prompt, fold: SortKey | None) -> Prompt:
 
     To fold is to move the older part of the window into the summary.
     """
-    config, newest = prompt.config, len(prompt.ids)
+    config = prompt.config
     room = prompt.room - _recall_share(prompt)
-    most = (config.fold_at - 1 if config.fold_at else config.recent) - newest
+    most = config.fold_at - 1 if config.fold_at else config.recent
     if config.fold_at:
         room = min(room, config.fold_tokens - prompt.tokens)
     summary = min(config.summary_budget + SUMMARY_FRAME_TOKENS, prompt.room // 2)
 
     since = [group for group in prompt.older if fold is None or group.sort_key > fold]
-    window = _take(since, room - summary if fold else room, most)
+    window = _take(prompt, room - summary if fold else room, most, len(since))
     if len(window) < len(since):
         # A fold must free enough that the next turns do not each need another.
         kept = config.recent / config.fold_at if config.fold_at else 1
-        window = _take(prompt.older, int((room - summary) * kept), config.recent - newest)
+        window = _take(prompt, int((room - summary) * kept), config.recent)
     # The summary covers everything older, so the window must not grow later.
     return replace(prompt, window=window, older=())
 
 
 def room_for_summary(prompt: Prompt) -> int:
     # `with_window_after` has kept this much free.
-    room = min(prompt.room, (prompt.room + sum(each.tokens for each in prompt.window)) // 2)
+    room = min(prompt.room, replace(prompt, window=()).room // 2)
     return min(prompt.config.summary_budget, room - SUMMARY_FRAME_TOKENS)
 
 
@@ -151,11 +195,13 @@ def with_block(prompt: Prompt, block: Block) -> Prompt:
     prompt, recalled = replace(prompt, block=block), {hit.id for hit in block.hits}
     if not prompt.config.recall_budget:
         return prompt
-    more = _take(prompt.older, prompt.room, prompt.config.recent - len(prompt.ids))
-    return _widened(prompt, list(itertools.takewhile(lambda g: recalled.isdisjoint(g.ids), more)))
+    unrecalled = itertools.takewhile(lambda group: recalled.isdisjoint(group.ids), prompt.older)
+    return _widened(prompt, _take(prompt, prompt.room, prompt.config.recent, len([*unrecalled])))
 
 
 def _widened(prompt: Prompt, more: Sequence[MessageGroup]) -> Prompt:
+    if not more:
+        return prompt
     return replace(prompt, window=[*prompt.window, *more], older=prompt.older[len(more) :])
 
 
@@ -163,22 +209,36 @@ def _recall_share(prompt: Prompt) -> int:
     """Returns how many tokens the window must leave for recalled passages."""
     config = prompt.config
     by_count = (config.top_k or config.budget) * _PASSAGE_TOKENS
-    return min(config.recall_budget, prompt.room // 2, by_count)
+    return max(min(config.recall_budget - prompt.block.tokens, prompt.room // 2, by_count), 0)
 
 
-def _take(groups: Iterable[MessageGroup], room: int, most: int) -> list[MessageGroup]:
-    """Takes groups until one does not fit. Long tool results are cut to half of the room left."""
+def _take(prompt: Prompt, room: int, most: int, end: int | None = None) -> list[MessageGroup]:
+    """Takes whole turns from `prompt.older[:end]`, until the prompt would show `most` messages.
+
+    Pictures that do not fit are named instead. Long tool results are cut to half of the room left.
+    """
     taken: list[MessageGroup] = []
-    for group in groups:
+    most -= len(prompt.ids)
+    for group in prompt.older[:end]:
         if (most := most - len(group.ids)) < 0:
             break
-        if not _fits(group.messages, room):
+        if not (
+            _fits(group.messages, room) or _fits((group := _without_media(group)).messages, room)
+        ):
             if room // 2 < _MIN_CUT_TOKENS or not (cut := _cut_to([group], room // 2)):
                 break
             (group,) = cut
         taken.append(group)
         room -= group.tokens
+    # The assistant may come first only if it began the session, or if the user never spoke.
+    may_open = len(taken) == len(prompt.older) or not prompt.newest
+    while taken and not (taken[-1].opens_turn or (may_open and room >= OPENING.tokens)):
+        room, may_open = room + taken.pop().tokens, not prompt.newest
     return taken
+
+
+def _without_media(group: MessageGroup) -> MessageGroup:
+    return MessageGroup(group.sort_key, [message.without_media() for message in group.messages])
 
 
 def _fits(messages: Iterable[PromptMessage], room: int) -> bool:

@@ -4,12 +4,16 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from longrecall.messages import INSTRUCTING_ROLES, Entry, Message, SortKey, ToolCall
-from longrecall.prompt.message import PromptMessage, show, tokens_of, valid_name
+from longrecall.messages import INSTRUCTING_ROLES, Message, SortKey, ToolCall
+from longrecall.prompt.alternation import NO_REPLY
+from longrecall.prompt.message import PromptMessage, provider_fields, show, tokens_of, valid_name
 
 
 class MessageGroup(NamedTuple):
-    """One message, or a message that calls tools followed by the results."""
+    """One message, or a message that calls tools followed by the results.
+
+    If the user spoke next, a stand-in for the assistant's reply follows those.
+    """
 
     sort_key: SortKey
     messages: list[PromptMessage]
@@ -27,27 +31,31 @@ class MessageGroup(NamedTuple):
         return bool(self.messages[0].chat["role"] == "user")
 
 
-def groups_of(newest_first: Iterable[Entry], image_tokens: int) -> Iterator[MessageGroup]:
+def groups_of(
+    newest_first: Iterable[tuple[SortKey, Message]], image_tokens: int
+) -> Iterator[MessageGroup]:
     """Yields them newest first. A result without its call is left out, as is a call with none."""
     results: list[Message] = []
-    price: int | None = image_tokens
+    user_is_next = False
     for sort_key, message in newest_first:
         if message.role == "tool":
             results.append(message)
         elif message.role not in INSTRUCTING_ROLES:
-            shown = [show(message, image_tokens=price)]
+            shown = [show(message, image_tokens=image_tokens)]
             if message.tool_calls:
-                shown = _with_results(shown[0], message.tool_calls, results[::-1])
+                shown = _with_results(shown[0], message, results[::-1])
+            if len(shown) > 1 and user_is_next:
+                shown.append(NO_REPLY)
             if shown:
                 yield MessageGroup(sort_key, shown)
+                user_is_next = message.role == "user" or (user_is_next and shown[0].is_blank)
             results = []
-            if message.role == "user":
-                price = None
 
 
 def _with_results(
-    caller: PromptMessage, calls: Sequence[ToolCall], results: Sequence[Message]
+    caller: PromptMessage, message: Message, results: Sequence[Message]
 ) -> list[PromptMessage]:
+    calls = message.tool_calls or []
     # Some servers give every call of a message the same id. Those are answered in order.
     waiting: dict[str | None, list[int]] = defaultdict(list)
     valid = {n: body for n, call in enumerate(calls) if (body := _body_of(call))}
@@ -63,7 +71,10 @@ def _with_results(
         return [caller] if caller.chat["content"] else []
     ids = _distinct_ids(calls, sorted(answers))
     caller.chat["content"] = caller.chat["content"] or None
-    caller.chat["tool_calls"] = [{"id": id} | valid[number] for number, id in ids.items()]
+    caller.chat["tool_calls"] = [
+        provider_fields(message, calls[number].model_extra or {}) | {"id": id} | valid[number]
+        for number, id in ids.items()
+    ]
     return [caller, *(_joined(ids[number], each) for number, each in answers.items())]
 
 
@@ -92,8 +103,7 @@ def _distinct_ids(calls: Sequence[ToolCall], numbers: Sequence[int]) -> dict[int
 
 def _joined(call: str, results: Sequence[Message]) -> PromptMessage:
     """Joins the results of one call, since OpenAI takes only one for each."""
-    content = show(results[0]).chat["content"]
+    chat = show(results[0]).chat | {"tool_call_id": call}
     if len(results) > 1:
-        content = "\n".join(result.text for result in results)
-    chat = {"role": "tool", "tool_call_id": call, "content": content}
+        chat["content"] = "\n".join(result.text for result in results)
     return PromptMessage(chat, [str(result.id) for result in results])

@@ -33,7 +33,7 @@ _PRESETS: dict[Strategy, StrategyConfig] = {
     "hybrid": StrategyConfig(
         recent=HYBRID_KEEPS, summarises=True, fold_at=HYBRID_KEEPS + _HYBRID_STEP
     ),
-    "recall": StrategyConfig(recent=4, top_k=None),
+    "recall": StrategyConfig(top_k=None),
 }
 
 

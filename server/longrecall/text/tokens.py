@@ -42,6 +42,8 @@ def encoding() -> tiktoken.Encoding:
 
 def count_tokens(text: str) -> int:
     """The count is exact, but may be a little high if 20,000 characters have no break."""
+    if len(text) <= _PIECE_CHARACTERS:
+        return len(encoding().encode_ordinary(text))
     return sum(len(encoding().encode_ordinary(piece)) + extra for piece, extra in _pieces(text))
 
 

@@ -49,7 +49,9 @@ function headingView(message, erase, ...more) {
 
 function budgetView(recall, shares) {
   const spent = (kind) => shares.reduce((sum, s) => sum + (s.kind === kind ? s.tokens : 0), 0);
-  const parts = Object.keys(KINDS).map((kind) => [kind, KINDS[kind], spent(kind)]);
+  const beside = shares.reduce((sum, share) => sum + (share.beside ?? 0), 0);
+  const moved = { system: 0, recalled: -beside, turns: beside };
+  const parts = Object.keys(KINDS).map((kind) => [kind, KINDS[kind], spent(kind) + moved[kind]]);
   const framing = recall.tokens - parts.reduce((sum, part) => sum + part[2], 0);
   parts.push(["framing", "Other", framing], ["unused", "Unused", recall.budget - recall.tokens]);
   const shown = parts.filter((part) => part[2] > 0);

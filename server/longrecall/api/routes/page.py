@@ -11,10 +11,11 @@ from longrecall.api.caller import caller_of
 from longrecall.api.routes.parameters import UserId
 from longrecall.api.service import answer
 from longrecall.errors import NotFound
-from longrecall.messages import INSTRUCTING_ROLES, ChatMessage
+from longrecall.messages import INSTRUCTING_ROLES, ChatMessage, Message
 from longrecall.prompt.message import PromptMessage
 from longrecall.requests import RecallRequest
 from longrecall.results import Recall
+from longrecall.text.tokens import count_tokens
 
 router = APIRouter(include_in_schema=False)
 _calls = guarded_router("Page")
@@ -41,6 +42,8 @@ _HEADERS = {
 class Share(BaseModel):
     kind: Literal["system", "recalled", "turns"]
     tokens: int
+    beside: int = 0
+    """Of the message that holds the recalled block, the tokens that are not the block's."""
 
 
 class Preview(BaseModel):
@@ -78,9 +81,10 @@ def _share(message: ChatMessage, block: str) -> Share:
     tokens = PromptMessage(message).tokens
     if message["role"] in INSTRUCTING_ROLES:
         return Share(kind="system", tokens=tokens)
-    return Share(
-        kind="recalled" if block and message["content"] == block else "turns", tokens=tokens
-    )
+    if block and block in Message.model_validate(message).text:
+        beside = 0 if message["content"] == block else tokens - count_tokens(block)
+        return Share(kind="recalled", tokens=tokens, beside=beside)
+    return Share(kind="turns", tokens=tokens)
 
 
 router.include_router(_calls)

@@ -1,0 +1,67 @@
+"""Makes roles alternate, as Gemma, Mistral, Command R, Bedrock and Gemini demand.
+
+Joining two messages saves more tokens than it adds, so a prompt that fitted still does.
+"""
+
+import itertools
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from longrecall.messages import ChatMessage
+from longrecall.prompt.message import PromptMessage
+
+OPENING = PromptMessage({"role": "user", "content": "[start]"})
+"""Stands for the user in a conversation that the assistant began."""
+NO_REPLY = PromptMessage({"role": "assistant", "content": "[no reply]"})
+"""Stands between tool results and a user message that follows them directly."""
+
+_SEPARATOR = "\n\n"
+
+
+def runs_of(messages: Iterable[PromptMessage]) -> list[list[PromptMessage]]:
+    """Groups the messages that must become one. Empty replies are left out."""
+    runs: list[list[PromptMessage]] = []
+    last = None
+    for message in messages:
+        role = message.chat["role"]
+        if role == "assistant" and message.is_blank:
+            continue
+        if role == last != "tool":
+            runs[-1].append(message)
+        else:
+            runs.append([message])
+        last = role
+    return runs
+
+
+def joined(run: Sequence[PromptMessage]) -> PromptMessage:
+    """Makes one message of several. If their speakers differ, each name goes ahead of its text."""
+    if len(run) == 1:
+        return run[0]
+    chat: ChatMessage = {name: value for each in run for name, value in each.chat.items()}
+    labelled = "name" in chat and len({each.chat.get("name") for each in run if each.ids}) > 1
+    contents = [each.chat["content"] for each in run]
+    if labelled:
+        del chat["name"]
+        contents = [_labelled(each.chat) for each in run]
+    chat["content"] = joined_contents(contents) or chat["content"]
+    ids = [id for each in run for id in each.ids]
+    return PromptMessage(chat, ids, estimate=sum(each.estimate for each in run))
+
+
+def joined_contents(contents: Iterable[Any]) -> str | list[dict[str, Any]]:
+    """Returns a text, unless one of the contents is a list of parts."""
+    said = list(filter(None, contents))
+    if all(isinstance(each, str) for each in said):
+        return _SEPARATOR.join(said)
+    lists = ([{"type": "text", "text": each}] if isinstance(each, str) else each for each in said)
+    return list(itertools.chain.from_iterable(lists))
+
+
+def _labelled(chat: ChatMessage) -> Any:
+    name, content = chat.get("name"), chat["content"]
+    if not (name and content):
+        return content
+    return (
+        f"{name}: {content}" if isinstance(content, str) else joined_contents([f"{name}:", content])
+    )
