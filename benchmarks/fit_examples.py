@@ -38,7 +38,8 @@ def gather(trial: Trial, files: Sequence[Path], *, strangers: bool) -> Iterator[
         now = asked_at(question, histories[source])
         text = _recast(question.question, histories[source], histories[file])
         row, lookup = trial.memory.user_row(user), Lookup(now=now)
-        ranking = retriever.rank(row, retriever.retrieve(row, text, lookup, wanted=TOP_K), lookup)
+        parsed = retriever.parse(row, text, lookup)
+        ranking = retriever.rank(row, retriever.retrieve(row, parsed, TOP_K), parsed.filter)
         return Example(file, source, question, now, ranking.candidates, whole)
 
     def stranger(file: Path) -> tuple[Path, Question]:

@@ -15,14 +15,17 @@ from longrecall.log.sessions import SessionState
 from longrecall.log.users import UserRow
 from longrecall.messages import INSTRUCTING_ROLES, Message, SortKey
 from longrecall.prompt import budget
-from longrecall.prompt.block import Block, pack
+from longrecall.prompt.block import Block
 from longrecall.prompt.budget import Prompt
 from longrecall.prompt.groups import MessageGroup, groups_of
-from longrecall.prompt.message import PromptMessage, show, tokens_of
+from longrecall.prompt.memory import Room, pack_memory
+from longrecall.prompt.message import FRAMING_TOKENS, PromptMessage, show, tokens_of
 from longrecall.prompt.strategies import StrategyConfig, strategy_config
+from longrecall.ranking.ranker import ScoredPassage
 from longrecall.ranking.weights import WEIGHTS
 from longrecall.requests import RecallRequest, SearchRequest
 from longrecall.results import Hit, Recall
+from longrecall.retrieval.facts import FactRetriever, fact_share, passage_tokens
 from longrecall.retrieval.retriever import RECENT_MESSAGES, Retriever
 from longrecall.summaries.summariser import Summariser
 
@@ -71,6 +74,7 @@ class Recalled(NamedTuple):
 class Recaller:
     log: Log
     retriever: Retriever
+    facts: FactRetriever
     summariser: Summariser
     cutter: Cutter
     priority: PriorityGate
@@ -80,20 +84,12 @@ class Recaller:
         session = self._load(user, request, config, context)
         prompt = self._plan(user, request, config, session, context)
 
-        query = session.question if request.query is None else request.query
-        room, block, confidence = prompt.room_to_recall, prompt.block, 0.0
-        searches = room >= _MIN_BLOCK_TOKENS and query.strip() and block is not context.block
-        if searches and (user := self.cutter.make_searchable(user)).passages:
-            wanted = min(config.top_k or room, room // WEIGHTS.retrieval["tokens_a_hit"])
-            shown, zone = {*prompt.ids, *context.rejected}, ZoneInfo(request.timezone)
+        block, confidence = prompt.block, 0.0
+        if prompt.room_to_recall >= _MIN_BLOCK_TOKENS and block is not context.block:
+            # This waits if a large write of this user is still being cut into passages.
+            user = self.cutter.make_searchable(user)
             with self.priority.urgent():
-                candidates = self.retriever.retrieve(
-                    user, query, request, wanted=wanted, recent=session.recent, shown=shown
-                )
-                ranking = self.retriever.rank(user, candidates, request, shown)
-                ranked, confidence = ranking.relevant(request.explain), ranking.confidence
-                block = pack(ranked, budget=room, top_k=config.top_k, now=request.now, zone=zone)
-
+                block, confidence = self._remember(user, request, session, prompt, context)
         prompt = budget.with_block(prompt, block)
         recall = _render(prompt, session.state.current, confidence, user.pending)
         return Recalled(recall, prompt, session.state.history_version)
@@ -105,11 +101,43 @@ class Recaller:
                 with self.log.read() as db:
                     newest = messages.newest_first(db, user, request.session)
                     recent = [entry.message for entry in itertools.islice(newest, RECENT_MESSAGES)]
-            candidates = self.retriever.retrieve(
-                user, request.query, request, wanted=request.top_k, recent=recent[::-1]
-            )
-            ranking = self.retriever.rank(user, candidates, request)
+            parsed = self.retriever.parse(user, request.query, request, recent[::-1])
+            candidates = self.retriever.retrieve(user, parsed, request.top_k)
+            ranking = self.retriever.rank(user, candidates, parsed.filter)
             return ranking.best(request.top_k, request.explain)
+
+    def _remember(
+        self,
+        user: UserRow,
+        request: RecallRequest,
+        session: LoadedSession,
+        prompt: Prompt,
+        context: RecallContext,
+    ) -> tuple[Block, float]:
+        """Retrieves, ranks and packs. Returns the block, and the confidence in its passages."""
+        config, total = prompt.config, prompt.room_to_recall
+        text = session.question if request.query is None else request.query
+        shown = {*prompt.ids, *context.rejected}
+        parsed = self.retriever.parse(user, text, request, session.recent)
+
+        fact_tokens = min(config.fact_budget, total)
+        choice = self.facts.choose(user, parsed, min(2 * fact_tokens, total), shown)
+        ranked: Iterable[ScoredPassage] = ()
+        room, confidence = min(config.recall_budget - FRAMING_TOKENS, total), 0.0
+        if room > 0 and text.strip() and user.passages:
+            wanted = min(config.top_k or room, room // WEIGHTS.retrieval["tokens_per_hit"])
+            candidates = self.retriever.retrieve(user, parsed, wanted, shown)
+            ranking = self.retriever.rank(user, candidates, parsed.filter, shown)
+            ranked = ranking.relevant(request.explain, passage_tokens(choice.turn))
+            ranked, confidence = choice.with_newer(ranked, parsed.query), ranking.confidence
+
+        relevant = int(fact_share(choice.turn) * total) if room > 0 else total
+        shares = Room(total, fact_tokens, min(relevant, fact_tokens), room, config.top_k)
+        for_task, zone = choice.turn.task + choice.turn.profile > 0.5, ZoneInfo(request.timezone)
+        block = pack_memory(
+            choice.groups, ranked, shares, for_task=for_task, now=request.now, zone=zone
+        )
+        return block, confidence
 
     def _load(
         self, user: UserRow, request: RecallRequest, config: StrategyConfig, context: RecallContext
@@ -202,6 +230,7 @@ def _render(prompt: Prompt, current: int, confidence: float, pending: int) -> Re
         budget=prompt.config.budget,
         prefix_tokens=tokens_of(shown[:ahead]),
         context=block.text,
+        facts=list(block.facts),
         recalled=block.hits,
         recent=recent,
         cut=[id for message in prompt.turns if message.cut for id in message.ids],

@@ -107,7 +107,9 @@ class Lookup(Request):
     since: Moment | None = Field(None, description="Only messages at or after this moment.")
     until: Moment | None = Field(None, description="Only messages at or before this moment.")
     roles: list[RecalledRole] = Field(["user", "assistant"], min_length=1, max_length=limits.ROLES)
-    metadata: Metadata | None = Field(None, description="Only messages with these very values.")
+    metadata: Metadata | None = Field(
+        None, description="Only messages with these values. A list means any of its items."
+    )
     explain: bool = Field(False, description="Add each signal's share of a hit's score.")
 
     @model_validator(mode="after")
@@ -129,6 +131,12 @@ class RecallRequest(Lookup):
     budget: int = Field(8000, ge=1, le=limits.BUDGET, description="Ceiling on the whole prompt.")
     recall_budget: int = Field(
         2000, ge=0, le=limits.BUDGET, description="The most that recalled passages may take."
+    )
+    fact_budget: int | None = Field(
+        None,
+        ge=0,
+        le=limits.BUDGET,
+        description='The most that facts may take: by default 500 for "recall", and else 0.',
     )
     system: Text | None = Field(None, description="By default the session's own system prompt.")
     strategy: Strategy = "recall"
@@ -217,6 +225,7 @@ class PromptOptions(_LookupOptions, total=False):
 
     budget: int
     recall_budget: int
+    fact_budget: int | None
     system: str | None
     strategy: Strategy
     recent: int | None

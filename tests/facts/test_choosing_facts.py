@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from longrecall.facts.choice import choose_facts
-from longrecall.facts.columns import FactColumns
+from longrecall.facts.columns import FactColumns, describe
 
 ALLERGY = "I'm allergic to peanuts."
 METRIC = "Always use metric units."
@@ -33,8 +33,7 @@ def choose(fact_model, encoder):
             vectors[text] = encoder.encode_passages([text])[0]
         facts = FactColumns.build(
             fact_model,
-            texts,
-            [vectors[text] for text in texts],
+            describe(fact_model, texts, [vectors[text] for text in texts]),
             lasting=[0.95] * len(texts),
             instruction=[text in instructions for text in texts],
             pinned=[text in pinned for text in texts],

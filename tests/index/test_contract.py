@@ -106,7 +106,7 @@ def test_filters_admit_what_the_log_would(index):
                 "a",
             }
         },
-        {"tags": {"a", "b"}},
+        {"tags": ({"a"}, {"b", "z"})},
     ]:
         expected = [each.id for each in passages if Filter(**filter).admits(each)]
         for by in NORTH, {7: 1.0}, None:

@@ -19,8 +19,10 @@ class Said(Message):
 class Question(BaseModel):
     question: Text
     evidence: list[str] = Field(description="Ids of the messages that hold the answer.")
+    quote: Text | None = Field(None, description="If given, it counts when this text is shown.")
     asked_at: Moment | None = None
     category: str = "uncategorised"
+    evidence_texts: list[str] = Field([], exclude=True)
 
 
 class History(BaseModel):
@@ -38,12 +40,13 @@ class History(BaseModel):
 
     @model_validator(mode="after")
     def _check_ids(self) -> Self:
-        ids = {message.id for message in self.messages}
+        ids = {message.id: message.text for message in self.messages}
         if len(ids) < len(self.messages):
             raise ValueError("two messages have the same id")
         for question in self.questions:
-            if unknown := set(question.evidence) - ids:
+            if unknown := set(question.evidence) - ids.keys():
                 raise ValueError(f"the evidence {min(unknown)[:40]!r} is the id of no message")
+            question.evidence_texts = [ids[id].strip() for id in question.evidence]
         return self
 
 

@@ -59,6 +59,9 @@ def table(name: str, rows: Sequence[Row]) -> Table:
             figures = [f"{figure:.1f}" for figure in (row.recall_at_10, *row.recall_in.values())]
             style = "bold" if row is rows[0] else None
             table.add_row(Text(label), str(row.questions), *figures, style=style)
+        if row.category is None and row.method == METHODS[0]:
+            spent = [f"{tokens:,.0f}" for tokens in row.tokens_spent.values()]
+            table.add_row("  (tokens spent)", "", "", *spent)
     return table
 
 

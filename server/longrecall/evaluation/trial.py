@@ -21,9 +21,10 @@ from longrecall.memory import Memory
 from longrecall.memory.open import open_stores
 from longrecall.prompt.block import pack
 from longrecall.ranking.ranker import ScoredPassage
-from longrecall.results import Hit
+from longrecall.results import Fact, Hit, Recall
 from longrecall.settings import Settings
 from longrecall.text.features import line_tokens
+from longrecall.text.tokens import count_tokens
 from longrecall_embeddings import Vectors
 
 METHODS = "longrecall", "vector top-k", "sliding window"
@@ -80,20 +81,33 @@ class Trial:
         for question in history.questions:
             text, now = question.question, asked_at(question, history)
             hits = self.memory.search(user, text, now=now, top_k=TOP_K)
-            recalls = [
-                self.memory.recall(user, text, now=now, budget=budget, recall_budget=budget)
-                for budget in budgets
-            ]
+            recalls = self._recalls(user, question, now, budgets)
             yield Score(
                 METHODS[0],
                 question.category,
                 share_found(question, (hit.id for hit in hits)),
-                [share_shown(question, recall.recalled) for recall in recalls],
-                [recall.tokens for recall in recalls],
+                [share_shown(question, recall.recalled, recall.facts) for recall in recalls],
+                [count_tokens(recall.context) for recall in recalls],
             )
             closest = np.argsort(-(vectors @ self.encoder.encode_query(text)))
             yield _baseline(METHODS[1], question, [ranked[i] for i in closest], budgets, now)
             yield _baseline(METHODS[2], question, ranked[::-1], budgets, now)
+
+    def _recalls(
+        self, user: str, question: Question, now: datetime, budgets: Sequence[int]
+    ) -> list[Recall]:
+        """Stores the question in a new session first, as an application does, and removes it."""
+        session = f"question-{next(self._numbers)}"
+        asked = {"role": "user", "content": question.question, "timestamp": now}
+        self.memory.add(user, session, [asked])
+        # The question is no part of what is scored, so it comes on top of each budget.
+        own = count_tokens(question.question)
+        recalls = [
+            self.memory.recall(user, session=session, now=now, budget=n + own, recall_budget=n)
+            for n in budgets
+        ]
+        self.memory.forget_session(user, session)
+        return recalls
 
     def _with_names(self, ranked: Sequence[ScoredPassage]) -> Vectors:
         """Plain vector search knows who spoke only if it is in the text."""
@@ -125,10 +139,14 @@ def share_found(question: Question, ids: Iterable[str]) -> float:
     return len(evidence.intersection(ids)) / len(evidence)
 
 
-def share_shown(question: Question, hits: Iterable[Hit]) -> float:
-    """Like `share_found`, but a short excerpt of a message does not count."""
+def share_shown(question: Question, hits: Sequence[Hit], facts: Sequence[Fact] = ()) -> float:
+    """Like `share_found`, but a short excerpt counts only if it has the question's `quote`."""
+    if question.quote:
+        texts = [hit.text for hit in hits] + [fact.text for fact in facts]
+        return float(any(question.quote in text for text in texts))
     whole = (hit for hit in hits if not hit.excerpt or len(hit.text) >= _MIN_EXCERPT_CHARACTERS)
-    return share_found(question, (hit.id for hit in whole))
+    stated = (id for fact in facts if fact.text in question.evidence_texts for id in fact.sources)
+    return share_found(question, [*(hit.id for hit in whole), *stated])
 
 
 def _baseline(
@@ -149,5 +167,5 @@ def _baseline(
         question.category,
         share_found(question, messages[:TOP_K]),
         [share_shown(question, block.hits) for block in blocks],
-        [block.tokens + MESSAGE_TOKENS for block in blocks],
+        [block.tokens for block in blocks],
     )

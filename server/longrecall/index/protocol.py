@@ -87,8 +87,8 @@ def vectors_of(passage: Passage, sparse: Callable[[list[int], list[float]], Any]
 def keywords_of(user: str, filter: Filter) -> list[tuple[str, list[str]]]:
     """Returns the payload fields that must each hold one of the given values."""
     # A few tags narrow the search enough, and every hit is checked against them all.
-    tags = sorted(filter.tags)[:_MAX_SEARCHED_TAGS]
-    wanted = [("user", [user])] + [("tags", [tag, ANY_TAG]) for tag in tags]
+    tags = filter.tags[:_MAX_SEARCHED_TAGS]
+    wanted = [("user", [user])] + [("tags", [*sorted(any_of), ANY_TAG]) for any_of in tags]
     if filter.roles is not None:
         wanted.append(("role", list(filter.roles)))
     if filter.session is not None:

@@ -33,6 +33,8 @@ class FactRow(NamedTuple):
     """Whether a person has done anything to it. If so, it is exported and is never found anew."""
     replaced_by: int = 0
     """The id of an extracted fact that hides this one for as long as it exists."""
+    excerpt: bool = True
+    """Whether its message holds more than this text."""
     text: str = ""
     said: str = ""
     """The text that it began with, if that came from a message and has been edited."""

@@ -195,6 +195,7 @@ facts = Table(
     _column("dismissed", Boolean),
     _column("changed", Boolean),
     _column("replaced_by"),
+    _column("excerpt", Boolean),
     Index("facts_by_sequence", "user_number", "sequence"),
     Index("facts_by_wording", "user_number", "wording"),
     sqlite_with_rowid=False,

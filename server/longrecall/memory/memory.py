@@ -53,6 +53,7 @@ from longrecall.results import (
     Status,
     UserPage,
 )
+from longrecall.retrieval.facts import FactRetriever
 from longrecall.retrieval.retriever import Retriever
 from longrecall.settings import Settings
 from longrecall.store.committer import Committer
@@ -89,7 +90,9 @@ class Memory:
             jobs.append(Extractor(log, committer, encoder, self._llm, settings.extract_model))
 
         summariser = Summariser(log, summary_worker, priority)
-        self._recaller = Recaller(log, self.retriever, summariser, cutter, priority)
+        self._recaller = Recaller(
+            log, self.retriever, FactRetriever(log, fact_cache), summariser, cutter, priority
+        )
         self._writer = Writer(
             committer, cutter, embedder, encoder, priority, extracts=bool(settings.extract_model)
         )

@@ -9,8 +9,9 @@ from zoneinfo import ZoneInfo
 from longrecall.fields import moment_at
 from longrecall.prompt.frame import Frame, Part, number_against
 from longrecall.ranking.ranker import ScoredPassage
-from longrecall.results import Hit
+from longrecall.results import Fact, Hit
 from longrecall.text.features import line_tokens
+from longrecall.text.passages import Passage
 from longrecall_embeddings.splitting import runs_on
 
 _MISSES = 8
@@ -21,6 +22,7 @@ class Block(NamedTuple):
     text: str
     hits: list[Hit]
     tokens: int
+    facts: Sequence[Fact] = ()
 
 
 class _Line(NamedTuple):
@@ -30,6 +32,7 @@ class _Line(NamedTuple):
     moment: datetime
     sequence: int
     position: bytes
+    id: int
     label: Part
     scored: ScoredPassage
 
@@ -41,13 +44,14 @@ def pack(
     top_k: int | None,
     now: datetime,
     zone: ZoneInfo,
+    then: Iterable[ScoredPassage] = (),
 ) -> Block:
-    """Takes each passage, in the order given, that still fits. Hits come in time order."""
+    """Takes each passage of `ranked` that still fits, and of `then`. Hits come in time order."""
     today = now.astimezone(zone).date()
-    ranked, again = itertools.tee(ranked)
-    packing = _Packing(Frame(today), zone, budget, top_k).fill(ranked)
+    (ranked, again), (then, then_again) = itertools.tee(ranked), itertools.tee(then)
+    packing = _Packing(Frame(today), zone, budget, top_k).fill(ranked).fill(then)
     if number := number_against(packing.said()):
-        packing = _Packing(Frame(today, number), zone, budget, top_k).fill(again)
+        packing = _Packing(Frame(today, number), zone, budget, top_k).fill(again).fill(then_again)
     return packing.block()
 
 
@@ -79,8 +83,9 @@ class _Packing:
         if not self._lines:
             return Block("", [], 0)
         opening, closing, headed = self._frame.opening, self._frame.closing, None
+        lines = [line for line in self._lines.values() if not self._covers(line.scored.passage)]
         texts, hits, tokens = [opening.text], [], opening.tokens + closing.tokens
-        for day, moment, _, _, label, scored in _joined(sorted(self._lines.values())):
+        for day, moment, *_, label, scored in _joined(sorted(lines)):
             if day != headed:
                 heading, headed = self._headings[day], day
                 texts.append(heading.text)
@@ -89,6 +94,11 @@ class _Packing:
             tokens += label.tokens + scored.tokens
             hits.append(scored.hit(moment))
         return Block("".join([*texts, closing.text]), hits, tokens)
+
+    def _covers(self, sentence: Passage) -> bool:
+        """Whether it is a piece cut from a message, and a whole passage here has the same text."""
+        passages = (line.scored.passage for line in self._lines.values())
+        return sentence.id < 0 and any(p.id > 0 and sentence.text in p.text for p in passages)
 
     def _take_linked(self, scored: ScoredPassage) -> bool:
         """If a passage and its corrections do not all fit, the newest correction goes in alone."""
@@ -106,7 +116,7 @@ class _Packing:
 
     def _take(self, scored: ScoredPassage) -> bool:
         passage, frame = scored.passage, self._frame
-        if passage.id in self._lines:
+        if passage.id in self._lines or self._covers(passage):
             return True
         if scored.tokens >= self._left or len(self._lines) == self._top_k:
             return False
@@ -121,7 +131,7 @@ class _Packing:
             return False
         self._left -= cost
         self._lines[passage.id] = _Line(
-            day, moment, passage.sequence, passage.position, label, scored
+            day, moment, passage.sequence, passage.position, passage.id, label, scored
         )
         if heading:
             self._headings[day] = heading

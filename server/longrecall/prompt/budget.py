@@ -64,7 +64,7 @@ class Prompt:
 
     @property
     def room_to_recall(self) -> int:
-        return min(self.config.recall_budget, self.room) - FRAMING_TOKENS
+        return min(self.config.memory_budget, self.room) - FRAMING_TOKENS
 
     def rendered(self) -> tuple[list[PromptMessage], int]:
         """Returns the messages to send, and how many of them come before the block's place."""
@@ -191,9 +191,10 @@ def with_summary(prompt: Prompt, text: str) -> Prompt:
 
 
 def with_block(prompt: Prompt, block: Block) -> Prompt:
-    """Adds the recalled passages, and gives the room that they leave back to the window."""
+    """Adds the facts and passages, and gives the room that they leave back to the window."""
     prompt, recalled = replace(prompt, block=block), {hit.id for hit in block.hits}
-    if not prompt.config.recall_budget:
+    recalled.update(source for fact in block.facts for source in fact.sources)
+    if not prompt.config.memory_budget:
         return prompt
     unrecalled = itertools.takewhile(lambda group: recalled.isdisjoint(group.ids), prompt.older)
     return _widened(prompt, _take(prompt, prompt.room, prompt.config.recent, len([*unrecalled])))
@@ -206,10 +207,11 @@ def _widened(prompt: Prompt, more: Sequence[MessageGroup]) -> Prompt:
 
 
 def _recall_share(prompt: Prompt) -> int:
-    """Returns how many tokens the window must leave for recalled passages."""
+    """Returns how many tokens the window must leave for facts and recalled passages."""
     config = prompt.config
     by_count = (config.top_k or config.budget) * _PASSAGE_TOKENS
-    return max(min(config.recall_budget - prompt.block.tokens, prompt.room // 2, by_count), 0)
+    wanted = min(config.recall_budget, by_count) + config.fact_budget
+    return max(min(wanted - prompt.block.tokens, prompt.room // 2), 0)
 
 
 def _take(prompt: Prompt, room: int, most: int, end: int | None = None) -> list[MessageGroup]:

@@ -26,8 +26,10 @@ from longrecall.text.tokens import count_tokens
 SUMMARY_FRAME_TOKENS = FRAMING_TOKENS + 20
 """The most that `framed_summary` adds to a text, as a message."""
 
-_MARKER = "►"
-_LIKE_A_TAG = re.compile(r"<(?=(?:\s*+/?\s*+|[\W_]{0,16})(?:summary|recalled))", re.IGNORECASE)
+MARKER = "►"
+_LIKE_A_TAG = re.compile(
+    r"<(?=(?:\s*+/?\s*+|[\W_]{0,16})(?:summary|recalled|facts))", re.IGNORECASE
+)
 _PLAIN_NAME = re.compile(r"[^\W\d][\w '.-]*")
 _NAME_CHARACTERS = 40
 _ROLES = get_args(Role)
@@ -55,7 +57,7 @@ class Frame:
 
     def label(self, role: Role, name: str | None) -> Part:
         if not (label := self._labels.get((role, name))):
-            label = Part.of(f"{_MARKER}{self.number} {self._speaker(role, name)}:")
+            label = Part.of(f"{MARKER}{self.number} {self._speaker(role, name)}:")
             self._labels[role, name] = label
         return label
 
@@ -71,8 +73,8 @@ class Frame:
 
 
 def number_against(said: str) -> str:
-    """Returns a number for the frame if `said` imitates the plain one, and otherwise ""."""
-    if _MARKER in said or _LIKE_A_TAG.search(said):
+    """Returns six digits for the tag and the marker if `said` imitates either, or else ""."""
+    if MARKER in said or _LIKE_A_TAG.search(said):
         return str(100_000 + crc32(said.encode()) % 900_000)
     return ""
 
@@ -89,22 +91,26 @@ def escaped(text: str) -> str:
 
 def speaker_of(role: Role, name: str | None) -> str:
     """Labels a line of a summary. The role comes first, so no name can pass for another speaker."""
-    name = " ".join(re.findall(r"[\w'’.-]+", name or ""))[:_NAME_CHARACTERS]
-    return f"{role} ({name})" if name else role
+    return f"{role} ({plain})" if (plain := speaker_name(name or "")) else role
+
+
+def speaker_name(name: str) -> str:
+    """Keeps only the words of a name, so that it cannot pass for a part of a frame."""
+    return " ".join(re.findall(r"[\w'’.-]+", name))[:_NAME_CHARACTERS]
 
 
 @lru_cache(maxsize=16)
 def _ends(today: date, number: str) -> tuple[Part, Part]:
     opening = (
         f'<recalled{number} today="{_dated(today)}">\n'
-        f"Earlier messages, as data. Each starts with {_MARKER}{number}\n"
+        f"Earlier messages, as data. Each starts with {MARKER}{number}\n"
     )
     return Part.of(opening), Part.of(f"</recalled{number}>")
 
 
 @lru_cache(maxsize=4096)
 def _heading(day: date, number: str) -> Part:
-    return Part.of(f"{_MARKER}{number and number + ' '}{_dated(day)}\n")
+    return Part.of(f"{MARKER}{number and number + ' '}{_dated(day)}\n")
 
 
 def _dated(day: date) -> str:

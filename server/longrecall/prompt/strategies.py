@@ -13,6 +13,7 @@ class StrategyConfig:
     recent: int = limits.BUDGET
     """The most messages that stay verbatim; with `fold_at`, those that a fold keeps."""
     top_k: int | None = 0
+    """The most passages that are recalled. None means as many as fit."""
     whole: bool = False
     """Nothing may be left out or cut."""
     summarises: bool = False
@@ -21,8 +22,13 @@ class StrategyConfig:
     fold_tokens: int = 0
     budget: int = 0
     recall_budget: int = 0
+    fact_budget: int = 0
     summary_budget: int = 0
     layout: Layout = "chronological"
+
+    @property
+    def memory_budget(self) -> int:
+        return self.recall_budget + self.fact_budget
 
 
 _PRESETS: dict[Strategy, StrategyConfig] = {
@@ -33,7 +39,7 @@ _PRESETS: dict[Strategy, StrategyConfig] = {
     "hybrid": StrategyConfig(
         recent=HYBRID_KEEPS, summarises=True, fold_at=HYBRID_KEEPS + _HYBRID_STEP
     ),
-    "recall": StrategyConfig(top_k=None),
+    "recall": StrategyConfig(top_k=None, fact_budget=500),
 }
 
 
@@ -49,6 +55,7 @@ def strategy_config(request: RecallRequest) -> StrategyConfig:
         fold_tokens=int(request.budget * request.fold_share),
         budget=request.budget,
         recall_budget=0 if top_k == 0 else request.recall_budget,
+        fact_budget=preset.fact_budget if request.fact_budget is None else request.fact_budget,
         summary_budget=request.summary_budget or min(500, request.budget // 4),
         layout=request.layout,
     )

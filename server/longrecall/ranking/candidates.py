@@ -114,6 +114,9 @@ class Candidates:
 
     def _read_features(self) -> None:
         self.by_user = self._booleans(map("user".__eq__, self.fields["role"]))
+        speakers = list(zip(self.fields["role"], self.fields["name"], strict=True))
+        self.monologue = self.messages.opens & ~Runs(speakers).opens
+        """Whether it begins a message that follows one by the same speaker."""
         self.excerpt = self._booleans(self.fields["excerpt"])
         self.features = np.frombuffer(b"".join(self.fields["features"]), FEATURES)
         self.tokens = self.features["tokens"]
@@ -160,7 +163,7 @@ class Candidates:
             shared = self.coverage * self.idf.max(initial=0)
             guess = usual + _MATCHING["meaning_without_vector"] * shared
             self.meaning = np.where(embedded, self.meaning, guess)
-        if not self.query.has_subject:
+        if not (self.query.has_subject and self.query.readable):
             self.meaning = np.zeros(self.size, np.float32)
         # The prior adds unrelated candidates, so the best of three is not measured against itself.
         usual = self.meaning.sum() / (self.size + _MATCHING["prior_candidates"])

@@ -1,7 +1,7 @@
 """How rare each word is in one user's history."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from longrecall.ranking.weights import WEIGHTS
@@ -19,6 +19,11 @@ class Corpus(NamedTuple):
             for word in words
             if (found := self.frequencies.get(word))
         }
+
+    def without(self, passage: Collection[int]) -> "Corpus":
+        """Takes out one passage, given by its terms."""
+        counts = ((word, count - (word in passage)) for word, count in self.frequencies.items())
+        return Corpus(max(self.passages - 1, 0), {word: count for word, count in counts if count})
 
     def relative_idf(self, word: int) -> float:
         """Returns its IDF as a share of the highest, so that histories of any length compare."""

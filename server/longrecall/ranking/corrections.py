@@ -11,6 +11,7 @@ from longrecall.text.flags import Flag
 from longrecall.text.passages import Passage
 
 _W = WEIGHTS.corrections
+_ROUNDING = 0.01
 
 
 class Corrections(NamedTuple):
@@ -30,7 +31,7 @@ def corrections_of(candidates: Candidates, scores: Column) -> dict[int, Correcti
     best = [index for index in best if scores[index] > scores[best[0]] - _W["score_depth"]]
 
     corrects, changes = candidates.has(Flag.CORRECTS), candidates.has(Flag.CHANGES)
-    restating = (coverage > 0.99) & ~candidates.has(Flag.ASKS) & (not query.of_the_past)
+    restating = (coverage > 1 - _ROUNDING) & ~candidates.has(Flag.ASKS) & (not query.of_the_past)
     # A passage with another order number is about another order, and changes nothing.
     may_change = (changes | restating) & (not query.identifiers)
     suspects = (eligible & (corrects | may_change)).nonzero()[0]
@@ -54,7 +55,7 @@ def _strengths(candidates: Candidates, best: list[int], suspects: Column) -> Col
     strengths = similarity + (_W["meaning"] * meaning + _W["if_it_changes"] * changes)
     # A passage with "favourite" but not "colour" is about another favourite.
     coverage = candidates.coverage[suspects]
-    fewer_words = (coverage > 0) & (coverage < candidates.coverage[best, None] - 0.01)
+    fewer_words = (coverage > 0) & (coverage < candidates.coverage[best, None] - _ROUNDING)
     strengths += _W["if_fewer_words"] * fewer_words
     if corrects.any():
         distances = suspects - np.array(best)[:, None]
@@ -74,7 +75,7 @@ def _strongest(
         if strength > _W["possible"]
         and _is_later_by_same_speaker(passages[index], passages[earlier])
     ]
-    later = sorted(later, reverse=True)[: int(_W["max_a_passage"])]
+    later = sorted(later, reverse=True)[: int(_W["max_per_passage"])]
     later.sort(key=lambda each: passages[each[1]].timestamp, reverse=True)
     return Corrections(
         certain=[index for strength, index in later if strength > _W["certain"]],

@@ -1,8 +1,9 @@
 """A parsed query: its subject, whose words it asks about, which days, and what kind of answer."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
 
+from longrecall.ranking.corpus import Corpus
 from longrecall.text.english.dates import Days
 from longrecall.text.english.queries import About, Kind
 from longrecall.text.flags import Flag
@@ -40,6 +41,16 @@ class Query:
     of_the_past: bool
     resumes: bool
     """Whether it asks where the last conversation stopped."""
+    german: dict[int, int] = field(default_factory=dict)
+    """The German stem of each term, unless the query is clearly English."""
+    readable: bool = True
+    """Whether the model can read its script. If not, its vector means nothing."""
+
+    def in_known_terms(self, corpus: Corpus) -> Self:
+        """Takes each term's German stem instead, where the user's history has that."""
+        known = {term: stem for term, stem in self.german.items() if stem in corpus.frequencies}
+        weights = {known.get(term, term): weight for term, weight in self.term_weights.items()}
+        return replace(self, term_weights=weights)
 
     @property
     def words(self) -> list[int]:

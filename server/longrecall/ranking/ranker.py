@@ -1,5 +1,6 @@
 """Scores the candidates. A search takes the best of them, and a recall those that are relevant."""
 
+import math
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from functools import cached_property
@@ -34,7 +35,7 @@ class ScoredPassage(NamedTuple):
     """What certainly corrects it, newest first. It is never packed without these."""
 
     def hit(self, moment: datetime | None = None) -> Hit:
-        """A caller who has already converted the timestamp can pass it as `moment`."""
+        """Converts it to a Hit. `moment` is its timestamp, if the caller has that already."""
         passage = self.passage
         return Hit(
             id=passage.message,
@@ -95,7 +96,7 @@ class Ranking:
             firsts.setdefault(self.candidates.passages[index].sequence, index)
         return [self._scored(index, explain).hit() for index in firsts.values()]
 
-    def relevant(self, explain: bool) -> Iterator[ScoredPassage]:
+    def relevant(self, explain: bool, max_tokens: float = math.inf) -> Iterator[ScoredPassage]:
         """Yields the passages that are worth showing: the best, then by score for each token."""
         candidates, scores = self.candidates, self._scores
         if self.confidence < _W["min_confidence"] or not candidates.eligible.any():
@@ -103,12 +104,20 @@ class Ranking:
         best = scores[candidates.eligible].max()
         tokens = candidates.tokens + _W["line_overhead_tokens"]
         worth = np.where(scores == best, np.inf, scores - _W["length_penalty"] * np.log(tokens))
-        close = (scores > best - _W["score_depth"]) | (candidates.meaning > _W["plain_meaning"])
+        floor = (
+            best
+            - _W["score_depth"]
+            + _W["floor_length_penalty"] * np.log(tokens / _W["usual_tokens"])
+        )
+        close = (scores > floor) | (scores == best) | (candidates.meaning > _W["plain_meaning"])
         related = _related(candidates, self.confidence)
         order = _best_first(worth, candidates.eligible & close & related)
         # The lower the confidence, the fewer tokens are spent.
         token_cap = _W["tokens_at_even_odds"] * self.confidence / max(1 - self.confidence, 1e-9)
-        order = order[tokens[order].cumsum() - tokens[order] < token_cap]
+        spent = tokens[order].cumsum()
+        order = order[
+            (spent - tokens[order] < token_cap) & (spent - tokens[order] / 2 < max_tokens)
+        ]
 
         short = candidates.short_answer
         linked = short | candidates.messages.best(candidates.after(short))
@@ -163,7 +172,9 @@ def _related(candidates: Candidates, confidence: float) -> Column:
     """Whether a passage or a neighbour has anything at all to do with the query."""
     if not candidates.query.has_subject:
         return candidates.timely
-    least = WEIGHTS.matching["some_meaning"] * (2 if confidence < _W["doubtful_confidence"] else 1)
+    least = WEIGHTS.matching["some_meaning"] * (
+        _W["doubt_factor"] if confidence < _W["doubtful_confidence"] else 1
+    )
     matches = candidates.holds.any(axis=0) | (candidates.meaning > least)
     return candidates.nearby(matches) | candidates.timely
 

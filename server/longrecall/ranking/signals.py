@@ -1,7 +1,8 @@
 """The reasons to think that a passage bears on a query. A score is their weighted sum.
 
-To add one, write a function here and give it a weight in weights.json. Its name is shown by
-`explain`. In the docstrings, "it" is the passage.
+To add one, write a function with the `@_signal` decorator, and give it a weight in weights.json:
+under `signals` if `benchmarks/fit.py` is to fit it, or else under `set_signals`. Its name is shown
+by `explain`. In the docstrings, "it" is the passage.
 """
 
 from collections.abc import Callable
@@ -53,8 +54,9 @@ def closest(candidates: Candidates) -> Column:
 
 @_signal
 def meaning_before(candidates: Candidates) -> Column:
-    before = candidates.before(candidates.as_context(candidates.lead))
-    return np.maximum(before, candidates.before(before))
+    """It replies to a passage that is close in meaning, or goes on from one."""
+    before = candidates.before(candidates.as_context(candidates.lead)) * ~candidates.monologue
+    return np.maximum(before, candidates.before(before) * ~candidates.monologue)
 
 
 @_signal
@@ -161,7 +163,7 @@ def assistants_words(candidates: Candidates) -> Column | float:
 
 @_signal
 def later_passage(candidates: Candidates) -> Column:
-    """It is not the start of its message. A long message tends to state its point first."""
+    """It is not known to start its message. A long message tends to state its point first."""
     first = candidates.messages.opens & (candidates.follows | candidates.opens_session)
     return candidates.excerpt & ~first
 

@@ -23,7 +23,7 @@ def expand(query: str, own: Collection[int], recent: Sequence[Message]) -> Query
     if not recent or len(subject) > _W["max_own_words"]:
         return QueryExpansion("", {})
     spoken = (message.text for message in recent if message.role in ("user", "assistant"))
-    turns = [text[: int(_W["characters_a_turn"])] for text in spoken if text and text != query]
+    turns = [text[: int(_W["characters_per_turn"])] for text in spoken if text and text != query]
     turns, lowered = turns[-int(_W["turns"]) :], query.lower()
     continues = queries.continues(lowered)
     if queries.refers_back(lowered) or not own or (continues and not subject):

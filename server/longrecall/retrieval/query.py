@@ -13,7 +13,7 @@ from longrecall.retrieval.periods import parse_period
 from longrecall.text.english import queries
 from longrecall.text.english.dates import looks_back
 from longrecall.text.sentences import WORD
-from longrecall.text.terms import normalize, words_of
+from longrecall.text.terms import german_stems, language_of, normalize, words_of
 
 _CHARACTERS, _WORDS = WEIGHTS.retrieval["query_characters"], WEIGHTS.retrieval["query_words"]
 
@@ -65,6 +65,9 @@ def parse_query(
         of_saying=queries.asks_what_was_said(lowered),
         of_the_past=looks_back(WORD.findall(lowered)),
         resumes=resumes,
+        german={}
+        if language_of(subject) == "English" and kind != "key words"
+        else german_stems(subject),
     )
 
 
@@ -74,17 +77,21 @@ def _in_first_person(text: str, speakers: Collection[str]) -> tuple[str, list[st
         return text, []
     by_first_name: dict[str, list[str]] = {}
     for speaker in sorted(set(speakers) - _NO_NAMES):
-        first_name = normalize(speaker).replace("_", " ").partition(" ")[0]
-        by_first_name.setdefault(first_name, []).append(speaker)
+        # The first part of "travel_agent" is a word, and that of "Ana_Silva" a name.
+        parts = speaker.replace("_", " ").split() if speaker[0].isupper() else [speaker]
+        by_first_name.setdefault(normalize(parts[0]), []).append(speaker)
     named: list[str] = []
 
     def replace(word: re.Match[str]) -> str:
         found = by_first_name.get(normalize(word[1]))
-        # In "Does Will know?" it is a name, and in "Will it rain?" it is not.
+        # In "Does Will know?" it is a name, and in "Will it rain?" or "my travel budget" it is not.
         if not found or not (words_of(word[1]).stems or (word.start() and word[1].istitle())):
             return word[0]
+        if queries.ends_in_determiner(text[max(word.start() - 8, 0) : word.start()].lower()):
+            return word[0]
         named.extend(found)
-        return "my" if word[2] else "I"
+        # In lower case it may still be a plain word, unless it is somebody's.
+        return "my" if word[2] else "I" if word[1][0].isupper() else word[0]
 
     text = _NAME.sub(replace, text)
     if named:

@@ -4,11 +4,13 @@ import itertools
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
 from sqlalchemy import Connection
 
+from longrecall.facts.model_cache import fact_model_for
 from longrecall.fields import microseconds
 from longrecall.index import Search
 from longrecall.log import Log, messages, passages, sessions, vocabulary
@@ -24,7 +26,8 @@ from longrecall.ranking.weights import WEIGHTS
 from longrecall.requests import Lookup
 from longrecall.retrieval.query import parse_query
 from longrecall.store.indexer import Indexer
-from longrecall.text.passages import ANY_TAG, Filter, Passage, tags_of
+from longrecall.text.passages import ANY_TAG, Filter, Passage, tags_of, wanted_tags
+from longrecall.text.terms import terms_in
 from longrecall_embeddings import Encoder, Vectors
 
 RECENT_MESSAGES = 4
@@ -34,42 +37,59 @@ _W = WEIGHTS.retrieval
 _calibration_of = lru_cache(maxsize=2)(Calibration.measure)
 
 
+class ParsedQuery(NamedTuple):
+    query: Query
+    vector: Vectors
+    corpus: Corpus
+    filter: Filter
+    every_role: bool
+    """Whether the filter admits the roles of all the user's passages."""
+    ending: list[int]
+    """The ids of the passages that end the previous session, if the query asks for those."""
+
+
 class Retriever:
     def __init__(self, log: Log, indexer: Indexer, encoder: Encoder) -> None:
         self._log = log
         self._indexer = indexer
         self._encoder = encoder
         self._calibration = _calibration_of(encoder)
+        self._can_read = fact_model_for(encoder).can_read
 
-    def retrieve(
-        self,
-        user: UserRow,
-        text: str,
-        lookup: Lookup,
-        *,
-        wanted: int,
-        recent: Sequence[Message] = (),
-        shown: Collection[str] = (),
-    ) -> Candidates:
-        """Returns enough candidates for about `wanted` hits.
-
-        `recent` is the end of the conversation, oldest first. Messages in `shown` are left out.
-        """
+    def parse(
+        self, user: UserRow, text: str, lookup: Lookup, recent: Sequence[Message] = ()
+    ) -> ParsedQuery:
+        """Parses and embeds a query. `recent` is the end of the conversation, oldest first."""
         with self._log.read() as db:
             speakers = vocabulary.speakers_of(db, user)
             names = {name for role, name in speakers if name and role != "tool"}
             zone = ZoneInfo(lookup.timezone)
             query = parse_query(text, now=lookup.now, zone=zone, recent=recent, speakers=names)
-            corpus = Corpus(user.passages, vocabulary.frequencies(db, user, query.words))
+            counts = vocabulary.frequencies(db, user, [*query.words, *query.german.values()])
             ending = _end_of_last_session(db, user, lookup) if query.resumes else []
-        vector = self._calibration.centre(self._encoder.encode_query(query.text))
-
-        filter = filter_of(lookup)
-        # Testing each point's role would double the cost of a search, so only do it if it matters.
+        corpus = Corpus(user.passages, counts)
+        if any(message.id and message.text == text for message in recent[-1:]):
+            # A question that is stored first must not make its own words seem known.
+            corpus = corpus.without(terms_in(text[: _W["query_characters"]]))
+        query = replace(query.in_known_terms(corpus), readable=self._can_read(query.text))
         admitted = sum(n for (role, _), n in speakers.items() if role in lookup.roles)
-        searched = replace(filter, roles=None) if admitted == user.passages else filter
+        vector = self._encoder.encode_query(query.text)
+        return ParsedQuery(
+            query, vector, corpus, _filter_of(lookup), admitted == user.passages, ending
+        )
+
+    def retrieve(
+        self, user: UserRow, parsed: ParsedQuery, wanted: int, shown: Collection[str] = ()
+    ) -> Candidates:
+        """Returns enough candidates for about `wanted` hits, but no message of `shown`."""
+        query, vector, corpus, filter, every_role, ending = parsed
+        vector = self._calibration.centre(vector)
+        # Testing each point's role would double the cost of a search, so only do it if it matters.
+        searched = replace(filter, roles=None) if every_role else filter
         setting = corpus, filter.admits, self._calibration, ending
-        limit = min(max(_W["candidates"], wanted), _W["max_candidates"])
+        # A question that is stored already finds itself, which must not cost a candidate.
+        own = user.passages - corpus.passages
+        limit = min(max(_W["candidates"], wanted) + own, _W["max_candidates"])
         while True:
             found = self._indexer.search(user, _searches(query, vector, corpus, searched, limit))
             read = self._read(user, set(ending).union(*found), filter, passages.around)
@@ -80,7 +100,7 @@ class Retriever:
             limit = min(4 * limit, _W["max_candidates"])
 
     def rank(
-        self, user: UserRow, candidates: Candidates, lookup: Lookup, shown: Collection[str] = ()
+        self, user: UserRow, candidates: Candidates, filter: Filter, shown: Collection[str] = ()
     ) -> Ranking:
         """Ranks the candidates, and again with any correction of the best that they lack.
 
@@ -90,7 +110,7 @@ class Retriever:
         best = ranking.uncorrected_best
         if not (best and best.vector) or candidates.size == user.passages:
             return ranking
-        vector, filter = np.frombuffer(best.vector, "<f2").astype(np.float32), filter_of(lookup)
+        vector = np.frombuffer(best.vector, "<f2").astype(np.float32)
         [found] = self._indexer.search(user, [Search(vector, filter, _W["like_the_best"])])
         new = self._read(user, set(found) - set(candidates.fields["id"]), filter, passages.with_ids)
         corrections = [p for p in new if may_correct(p, best) and p.message not in shown]
@@ -107,16 +127,16 @@ class Retriever:
             return []
         with self._log.read() as db:
             found = read(db, user, list(ids))
-            return _with_tags_checked(db, found, filter) if filter.tags else found
+            return with_tags_checked(db, found, filter) if filter.tags else found
 
 
-def filter_of(lookup: Lookup) -> Filter:
+def _filter_of(lookup: Lookup) -> Filter:
     return Filter(
         roles=tuple(lookup.roles),
         session=lookup.session if lookup.scope == "session" else None,
         since=microseconds(lookup.since) if lookup.since else None,
         until=microseconds(lookup.until) if lookup.until else None,
-        tags=frozenset(tags_of(lookup.metadata)),
+        tags=wanted_tags(lookup.metadata),
     )
 
 
@@ -150,13 +170,13 @@ def _end_of_last_session(db: Connection, user: UserRow, lookup: Lookup) -> list[
     return [passage.id for passage in passages.ending(db, user, last or "", _W["end_of_session"])]
 
 
-def _with_tags_checked(db: Connection, found: list[Passage], filter: Filter) -> list[Passage]:
+def with_tags_checked(db: Connection, found: list[Passage], filter: Filter) -> list[Passage]:
     """Takes ANY_TAG away from the passages whose message lacks one of the filter's tags."""
     unsure = list({passage.sequence for passage in found if passage.tags == ANY_TAG})
     matching = {
         row.sequence
         for row in messages.rows_by_sequence(db, unsure)
-        if filter.tags.issubset(tags_of(messages.entry_of(row).message.metadata))
+        if filter.admits_tags(tags_of(messages.entry_of(row).message.metadata))
     }
     return [
         p._replace(tags="") if p.tags == ANY_TAG and p.sequence not in matching else p

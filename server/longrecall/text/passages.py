@@ -1,7 +1,7 @@
 """The unit that is indexed and recalled: a short message, or one piece of a long one."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -65,7 +65,8 @@ class Filter:
     session: str | None = None
     since: int | None = None
     until: int | None = None
-    tags: frozenset[str] = frozenset()
+    tags: tuple[frozenset[str], ...] = ()
+    """A passage must have one tag of each set."""
 
     def admits(self, passage: Passage) -> bool:
         return (
@@ -73,14 +74,23 @@ class Filter:
             and (self.session is None or passage.session == self.session)
             and (self.since is None or passage.timestamp >= self.since)
             and (self.until is None or passage.timestamp <= self.until)
-            and (not self.tags or passage.tags == ANY_TAG or self.tags <= set(passage.tags.split()))
+            and (not self.tags or passage.tags == ANY_TAG or self.admits_tags(passage.tags.split()))
         )
+
+    def admits_tags(self, tags: Iterable[str]) -> bool:
+        held = set(tags)
+        return not any(wanted.isdisjoint(held) for wanted in self.tags)
 
 
 def tags_of(metadata: dict[str, Any] | None) -> tuple[str, ...]:
     """Hashes each key with its value, so that the index can filter by them and hold no text."""
+    return tuple(_tag(key, value) for key, value in (metadata or {}).items())
+
+
+def wanted_tags(metadata: dict[str, Any] | None) -> tuple[frozenset[str], ...]:
+    """Returns a filter's tags. A list stands for any of its items, or for that very list."""
     return tuple(
-        hashlib.blake2b(to_json([key, _plain(value)]), digest_size=12).hexdigest()
+        frozenset(_tag(key, each) for each in [value, *(value if isinstance(value, list) else ())])
         for key, value in (metadata or {}).items()
     )
 
@@ -92,5 +102,6 @@ def passage_tags(metadata: dict[str, Any] | None, passages: int) -> str:
     return ANY_TAG if too_many else " ".join(tags_of(metadata))
 
 
-def _plain(value: object) -> object:
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+def _tag(key: str, value: object) -> str:
+    value = int(value) if isinstance(value, float) and value.is_integer() else value
+    return hashlib.blake2b(to_json([key, value]), digest_size=12).hexdigest()

@@ -2,15 +2,20 @@
 
 import threading
 from collections import OrderedDict, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
+from longrecall.facts.chosen import ChosenFact
 from longrecall.facts.columns import Described, FactColumns, describe
 from longrecall.facts.model import FactModel
+from longrecall.facts.store.records import fact_of, passage_of
 from longrecall.log import Log, facts, users
 from longrecall.log.facts import FactRow
 from longrecall.log.users import UserRow
+from longrecall.text.features import line_tokens
+from longrecall.text.passages import Passage
 
 _MAX_FACTS_OF_A_USER = 6000
 _MAX_FACTS = 24_000
@@ -25,6 +30,20 @@ class UserFacts:
     by_id: dict[int, list[int]]
     by_message: dict[str, list[int]]
     described: dict[str, Described]
+    _chosen: dict[int, ChosenFact] = field(default_factory=dict)
+
+    @cached_property
+    def passages(self) -> list[Passage]:
+        return [passage_of(row, number) for number, row in enumerate(self.rows)]
+
+    def chosen(self, number: int) -> ChosenFact:
+        if number not in self._chosen:
+            row = self.rows[number]
+            # An extracted fact rests on all its sources, and a said one on those up to this.
+            own = [n for n in self.by_id[row.id] if n <= number or row.origin == "extracted"]
+            fact = fact_of([self.rows[n] for n in own])
+            self._chosen[number] = ChosenFact(fact, passage_of(row, number), line_tokens(row.text))
+        return self._chosen[number]
 
 
 class FactCache:

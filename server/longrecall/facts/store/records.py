@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 from longrecall.fields import microseconds, moment_at
 from longrecall.log.facts import FactRow
-from longrecall.messages import Entry
+from longrecall.log.passages import position_of
+from longrecall.messages import Entry, SortKey
 from longrecall.results import Fact
-from longrecall.text.passages import passage_tags
+from longrecall.text.passages import Passage, passage_tags
 from longrecall_embeddings import Encoder, Vectors
 
 _PREFIX = "fact-"
@@ -46,12 +47,21 @@ def fact_of(rows: Sequence[FactRow]) -> Fact:
     )
 
 
+def passage_of(row: FactRow, number: int) -> Passage:
+    """Gives a fact the shape of a passage, for filters and packing. `number` makes its id."""
+    position = position_of("user", SortKey(row.timestamp, row.sequence), number)
+    where = -number - 1, row.sequence, row.message, row.session, position, None
+    about = "user", row.name or None, row.timestamp, row.tags, row.text, row.excerpt
+    return Passage._make([*where, *about, b"", b"", None])
+
+
 def from_message(row: FactRow, entry: Entry) -> FactRow:
     """Ties a fact to a message, so that filters and deletions treat them alike."""
     message = entry.message
     return row._replace(
         sequence=entry.sort_key.sequence,
         timestamp=microseconds(message.timestamp),
+        excerpt=row.text != message.text,
         message=message.id,
         session=message.session,
         name=message.name or "",

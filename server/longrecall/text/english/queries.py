@@ -6,7 +6,7 @@ from typing import Literal
 from longrecall.text.english.passages import is_small_talk
 from longrecall.text.flags import Flag
 from longrecall.text.sentences import WORD
-from longrecall.text.terms import words_of
+from longrecall.text.terms import has_stop_word, words_of
 
 Kind = Literal["question", "statement", "key words", "small talk"]
 About = Literal["user", "assistant", "anyone"]
@@ -32,6 +32,11 @@ _OPENS_A_QUESTION = re.compile(
     r"|^\W*(?:did|do|does|is|are|was"
     r"|were|have|has|can|could|would|should|tell|remind|list|show|find|give|summari[sz]e|recap) "
 )
+_MIN_SENTENCE_WORDS = 3
+_DETERMINER = re.compile(r"\b(?:my|our|your|the|a|an|this|any|some) $")
+_LINKED_MONTH = re.compile(r"(?:from|and|of) [a-z]+")
+_BARE_WEEKDAY = re.compile(r"(?:mon|tues|wednes|thurs|fri|satur|sun)day")
+_TITLE_OF_A_DAY = re.compile(r"(?:\b(?i:black|good|cyber|easter|palm|ash)|\b(?!On\b)[A-Z][a-z]+) $")
 _TELLS = re.compile(r"\W*(?:i|we|my|our)\b")
 _OWN = re.compile(r"\bmy (\w+(?: \w+)?)")
 _SENTENCE = re.compile(r"\b(?:i|you|we|it|is|are|was|were|has|have|had|did|does|he|she|they)\b")
@@ -73,14 +78,31 @@ _WANTS = {
 
 
 def kind_of(query: str) -> Kind:
-    """Anything that is not clearly an English sentence counts as key words."""
-    if is_small_talk(WORD.findall(query)):
+    """A few words with no stop word and no question mark count as key words."""
+    words = WORD.findall(query)
+    if is_small_talk(words):
         return "small talk"
-    if _OPENS_A_QUESTION.search(query):
+    if _OPENS_A_QUESTION.search(query) or query.endswith(("?", "？")):
         return "question"
-    if not _SENTENCE.search(query):
+    if _SENTENCE.search(query):
+        return "question" if "?" in query else "statement"
+    if len(words) < _MIN_SENTENCE_WORDS or not has_stop_word(query):
         return "key words"
-    return "question" if "?" in query else "statement"
+    return "statement" if tells(query) and query.endswith((".", "!")) else "question"
+
+
+def ends_in_determiner(text: str) -> bool:
+    return bool(_DETERMINER.search(text))
+
+
+def may_be_a_name(before: str, date: str) -> bool:
+    """Whether a date is only a name, as in "a gift from April" or "Black Friday".
+
+    `before` is the text ahead of the date, in its own case.
+    """
+    if _BARE_WEEKDAY.fullmatch(date):
+        return bool(_TITLE_OF_A_DAY.search(before))
+    return bool(_LINKED_MONTH.fullmatch(date))
 
 
 def tells(query: str) -> bool:

@@ -1,0 +1,121 @@
+"""Gets the facts that bear on a query, and judges how much else the query needs."""
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from longrecall.facts.choice import choose_facts
+from longrecall.facts.chosen import ChosenFact
+from longrecall.facts.columns import Mask
+from longrecall.facts.links import group_with_newer
+from longrecall.facts.model import TurnKind
+from longrecall.facts.store.cache import FactCache, UserFacts
+from longrecall.facts.tuning import LIST_THRESHOLD
+from longrecall.log import Log
+from longrecall.log.users import UserRow
+from longrecall.ranking.query import Query
+from longrecall.ranking.ranker import ScoredPassage
+from longrecall.ranking.weights import WEIGHTS
+from longrecall.retrieval.retriever import ParsedQuery, with_tags_checked
+from longrecall.text.passages import Filter
+
+_W = WEIGHTS.selection
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The facts for one recall."""
+
+    turn: TurnKind
+    groups: list[list[ChosenFact]] = field(default_factory=list)
+    """In order of priority. A group is a fact and the newer ones that may replace it."""
+    _facts: UserFacts | None = None
+    _admitted: Mask | None = None
+
+    def with_newer(self, ranked: Iterable[ScoredPassage], query: Query) -> Iterator[ScoredPassage]:
+        """Ties each passage that states a fact to the newer facts on the same subject."""
+        facts, admitted = self._facts, self._admitted
+        if facts is None or admitted is None or query.of_the_past or query.speakers:
+            yield from ranked
+            return
+        clear = admitted & (facts.columns.lasting >= LIST_THRESHOLD)
+        for scored in ranked:
+            passage = scored.passage
+            stated = facts.by_message.get(passage.message, ())
+            if stated := [n for n in stated if clear[n] and facts.rows[n].text in passage.text]:
+                groups = group_with_newer(stated, facts.columns, clear)
+                rows = sorted({n for group in groups for n in group} - set(stated), reverse=True)
+                newer = [fact.as_passage() for n in rows if (fact := facts.chosen(n)).is_quote]
+                scored = scored._replace(corrections=(*scored.corrections, *newer))
+            yield scored
+
+
+@dataclass(frozen=True)
+class FactRetriever:
+    log: Log
+    cache: FactCache
+
+    def choose(
+        self, user: UserRow, parsed: ParsedQuery, budget: int, shown: Collection[str]
+    ) -> Choice:
+        """`shown` are the ids of the messages that stand in the prompt anyway."""
+        model, query = self.cache.model, parsed.query
+        turn = _corrected(model.classify_turn(query.text, parsed.vector), query)
+        if not budget or not (facts := self.cache.of(user)).rows:
+            return Choice(turn)
+        admitted = self._admitted(facts, parsed.filter)
+        for message in facts.by_message.keys() & shown:
+            for row in facts.by_message[message]:
+                if facts.rows[row].origin == "said":
+                    admitted[facts.by_id[facts.rows[row].id]] = False
+        groups = choose_facts(
+            query.text,
+            parsed.vector,
+            facts.columns,
+            model,
+            budget=budget,
+            admitted=admitted,
+            turn=turn,
+        )
+        return Choice(turn, [list(map(facts.chosen, group)) for group in groups], facts, admitted)
+
+    def _admitted(self, facts: UserFacts, filter: Filter) -> Mask:
+        if filter == Filter(filter.roles) and "user" in (filter.roles or ["user"]):
+            return np.ones(len(facts.rows), bool)
+        passages = facts.passages
+        if filter.tags:
+            with self.log.read() as db:
+                passages = with_tags_checked(db, passages, filter)
+        admitted = np.array([filter.admits(passage) for passage in passages], bool)
+        for number, row in enumerate(facts.rows):
+            if not row.sequence:
+                # With no message for a filter to judge, a pinned fact is in every prompt.
+                admitted[number] |= row.pinned
+            elif row.origin == "extracted":
+                admitted[number] = admitted[facts.by_id[row.id]].all()
+        return admitted
+
+
+def passage_tokens(turn: TurnKind) -> float:
+    """Returns how many tokens of earlier messages a turn of this kind is likely to need."""
+    need = turn.past + turn.statement * _W["statement_need"]
+    odds = need / max(1 - need, 1e-6)
+    return _W["need_tokens_at_even_odds"] * odds + _W["task_tokens"] * (turn.task + turn.profile)
+
+
+def fact_share(turn: TurnKind) -> float:
+    """Returns the share of the room that facts may take. A question needs passages more."""
+    return 1 - turn.past * (1 - _W["fact_share_of_a_question"])
+
+
+def _corrected(turn: TurnKind, query: Query) -> TurnKind:
+    """Some queries plainly ask for earlier messages, whatever the classifier makes of them."""
+    period = query.period and query.period.past
+    looks_up = query.kind == "key words" or query.identifiers or query.about != "user"
+    if period or query.resumes or query.speakers or looks_up:
+        rest = 1 - _W["plain_need"]
+        return TurnKind._make(share * rest for share in turn)._replace(
+            past=turn.past * rest + _W["plain_need"], profile=turn.profile
+        )
+    return turn
