@@ -9,7 +9,11 @@ RUN python -m venv /opt/venv \
 COPY . /source
 RUN pip install '/source[postgres]'
 ARG MODEL=sentence-transformers/all-MiniLM-L6-v2
-RUN python -c 'import sys, longrecall_embeddings as e; e.load_encoder(sys.argv[1], "onnx")' "$MODEL" \
+# The converted model and the fact classifiers are cached here, since a container cannot write there.
+RUN python -c 'import sys; \
+from longrecall.facts.model_cache import fact_model_for; \
+from longrecall_embeddings import load_encoder; \
+fact_model_for(load_encoder(sys.argv[1], "onnx"))' "$MODEL" \
     && chmod -R a+rX /opt/cache/longrecall
 
 FROM python:3.11-slim-bookworm

@@ -9,7 +9,7 @@ from longrecall import Client, Memory
 DAYS = {
     "dinner": (
         23,
-        "I'm allergic to peanuts, so keep them out of any recipe.",
+        "I'm allergic to peanuts.",
         "Noted: no peanuts, and no peanut oil or satay sauce.",
         "What can I cook tonight in twenty minutes?",
         "Try lemon and garlic spaghetti. Boil the pasta, warm sliced garlic in olive oil, then "
@@ -52,7 +52,8 @@ DAYS = {
         "this month, and before the first of the next.",
     ),
 }
-QUESTION = "Which colour did I choose for the hallway?"
+# The first shares no word with the fact that it needs. The second needs a few old messages.
+TURNS = "Give me a recipe for dinner.", "Which colour did I choose for the hallway?"
 
 
 def store(memory: Memory | Client, user: str) -> None:
@@ -72,17 +73,20 @@ def store(memory: Memory | Client, user: str) -> None:
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder, Memory.open(folder) as memory:
         store(memory, "ana")
-        memory.add("ana", "today", [{"role": "user", "content": QUESTION}])
-        recall = memory.recall("ana", session="today", budget=200)
-
         everything = [{"role": m.role, "content": m.content} for m in memory.export("ana")]
         memory.add("replay", "all", everything)
-        replay = memory.recall("replay", session="all", strategy="full")
+        replay = memory.recall("replay", session="all", strategy="full").tokens
+        print(f"Ana has said and heard {len(everything)} messages.\n")
 
-    print(f"Ana has said and heard {len(everything)} messages. Her next prompt is:\n")
-    for message in recall.messages:
-        print(f"[{message['role']}]\n{message['content']}\n")
-    print(f"That is {recall.tokens} tokens, against {replay.tokens} for a replay of everything.")
+        for text in TURNS:
+            memory.add("ana", "today", [{"role": "user", "content": text}])
+            recall = memory.recall("ana", session="today", budget=200, fact_budget=40)
+            memory.forget_session("ana", "today")
+            print(f'In a new chat she writes "{text}" Her prompt is:\n')
+            for message in recall.messages:
+                print(f"[{message['role']}]\n{message['content']}\n")
+            print(f"That is {recall.tokens} tokens, against {replay} for a replay of everything.\n")
+
     print("The replay grows with every message. The recall stays within its budget.")
 
 

@@ -27,12 +27,13 @@ def run(monkeypatch, capsys):
     return run
 
 
-def test_the_demo_recalls_the_answer_in_fewer_tokens_than_a_replay(run):
+def test_the_demo_brings_a_fact_and_an_answer_in_fewer_tokens_than_a_replay(run):
     printed = run("demo.py")
-    recall, replay = map(int, re.search(r"(\d+) tokens, against (\d+)", printed).groups())
+    sizes = re.findall(r"(\d+) tokens, against (\d+)", printed)
+    assert "allergic to peanuts" in re.search(r"<facts>.*?</facts>", printed, re.DOTALL)[0]
     assert "pale sage green" in printed
     assert "The second one." in printed
-    assert recall < replay / 2
+    assert [int(recall) < int(replay) / 2 for recall, replay in sizes] == [True, True]
 
 
 def test_the_assistant_remembers_from_one_run_to_the_next(run, llm):

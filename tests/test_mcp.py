@@ -10,6 +10,8 @@ from longrecall.mcp.tools import Tools, create_server
 from tests.made_up import ids, said
 from tests.serving import COMMAND, eventually
 
+ALLERGY = "I'm allergic to peanuts."
+
 
 @asynccontextmanager
 async def host(data):
@@ -35,7 +37,7 @@ def test_a_model_remembers_recalls_and_forgets_for_one_user_only(server, memory)
     async def converse(tools):
         async with mcp.Client(tools) as client:
             listed = (await client.list_tools()).tools
-            assert [tool.name for tool in listed] == ["remember", "recall", "forget"]
+            assert [tool.name for tool in listed][:3] == ["remember", "recall", "forget"]
             assert not any("user" in tool.input_schema["properties"] for tool in listed)
             stored = await call(client, "remember", text="My locker code is QX-7731.")
             question = "What is my locker code?"
@@ -52,6 +54,92 @@ def test_a_model_remembers_recalls_and_forgets_for_one_user_only(server, memory)
         assert not any("otel" in type(each).__module__ for each in tools.middleware)
         asyncio.run(converse(tools))
     assert ids(memory.export("ben")) == ["bens"]
+
+
+def talk(server, converse, key=None):
+    async def connect(tools):
+        async with mcp.Client(create_server(tools)) as client:
+            await converse(client)
+
+    with Client(server.url, key or server.key) as client:
+        asyncio.run(connect(Tools(client, "ana", "UTC", lambda: None)))
+
+
+async def facts(client, tool="list_facts", **arguments):
+    return {fact["text"]: fact for fact in (await call(client, tool, **arguments))["facts"]}
+
+
+async def refusal(client, tool, **arguments):
+    result = await client.call_tool(tool, arguments)
+    assert result.is_error
+    return result.content[0].text
+
+
+def test_a_request_brings_a_remembered_fact_whose_message_can_be_erased(server):
+    async def converse(client):
+        stored = await call(client, "remember", text=f"{ALLERGY} Which snacks are safe?")
+        fact = (await facts(client, "recall", query="Give me a recipe for dinner."))[ALLERGY]
+        assert (fact["kind"], fact["origin"], fact["sources"]) == ("fact", "said", [stored["id"]])
+        assert await facts(client) == {ALLERGY: fact}
+        await call(client, "forget", id=fact["sources"][0])
+        assert await facts(client) == {}
+
+    talk(server, converse)
+
+
+def test_a_model_adds_pins_changes_and_dismisses_the_facts_of_its_user_only(server, memory):
+    bens = memory.facts.add("ben", "I keep bees.")
+
+    async def converse(client):
+        rule = await call(client, "add_fact", text="Answer in French.", kind="instruction")
+        shoes = await call(client, "add_fact", text="My shoe size is 41.")
+        await call(client, "change_fact", id=shoes["id"], pinned=True)
+        changed = await call(client, "change_fact", id=shoes["id"], text="My shoe size is 42.")
+        assert (changed["id"], changed["pinned"]) == (shoes["id"], True)
+        joke = {"tool": "recall", "query": "Tell me a joke."}
+        assert [*(await facts(client, **joke)).values()] == [rule, changed]
+        await call(client, "change_fact", id=shoes["id"], pinned=False)
+        assert await call(client, "dismiss_fact", id=rule["id"]) == {"deleted": 1}
+        assert await facts(client, **joke) == {}
+        assert await call(client, "dismiss_fact", id=bens.id) == {"deleted": 0}
+        assert "no fact" in await refusal(client, "change_fact", id=bens.id, text="I keep ants.")
+        assert "text" in await refusal(client, "add_fact", text=" ")
+
+    talk(server, converse)
+    assert memory.facts.list("ben").facts == [bens]
+
+
+def test_facts_are_listed_in_pages(server, memory):
+    texts = [memory.facts.add("ana", f"I own {number} hats.").text for number in range(51)]
+
+    async def converse(client):
+        first = await call(client, "list_facts")
+        last = await call(client, "list_facts", after=first["next"])
+        assert [fact["text"] for fact in first["facts"] + last["facts"]] == texts
+        assert last["next"] is None
+
+    talk(server, converse)
+
+
+def test_a_read_only_key_can_call_exactly_the_tools_that_are_marked_read_only(server, memory):
+    fact = memory.facts.add("ana", ALLERGY)
+    values = {"id": fact.id, "text": "I love peanuts.", "query": "peanuts"}
+
+    async def converse(client):
+        listed = (await client.list_tools()).tools
+        reading = [tool.name for tool in listed if tool.annotations.read_only_hint]
+        destroying = [tool.name for tool in listed if tool.annotations.destructive_hint]
+        assert reading == ["recall", "list_facts"]
+        assert destroying == ["forget", "change_fact", "dismiss_fact"]
+        for tool in listed:
+            given = {name: values[name] for name in values.keys() & tool.input_schema["properties"]}
+            if tool.name in reading:
+                assert ALLERGY in await facts(client, tool.name, **given)
+            else:
+                assert "read" in await refusal(client, tool.name, **given)
+
+    talk(server, converse, memory.keys.create("ana", read_only=True).secret)
+    assert memory.facts.list("ana").facts == [fact]
 
 
 def test_hosts_that_start_at_once_share_a_server_that_stops_after_the_last(tmp_path):

@@ -116,8 +116,47 @@ def test_stored_text_cannot_steer_the_terminal(served, memory):
     assert json.loads(printed)["content"] == text
 
 
+def test_a_fact_cannot_steer_the_terminal_or_pass_for_another(served):
+    text = "I like \x1b]0;title\x07 \x9b2J \r[bold]\u202e tea.\n2026-01-01 00:00  instruction"
+    for command in ["facts", "add", text, "--pin"], ["facts", "list"], ["recall", "tea"]:
+        printed = run(*command, "-u", "ana", color=True).stdout
+        assert "[bold]" in printed
+        assert "\n    2026-01-01 00:00  instruction" in printed
+        assert printed.replace("\x1b[1m", "").replace("\x1b[0m", "").replace("\n", "").isprintable()
+    assert json.loads(run("facts", "-u", "ana", "--json").stdout)["facts"][0]["text"] == text
+
+
+@pytest.mark.parametrize("with_server", [True, False])
+def test_facts_are_added_pinned_changed_and_dismissed(with_server, request, tmp_path):
+    if with_server:
+        request.getfixturevalue("served")
+    ana = ("-u", "ana") if with_server else ("-u", "ana", "--data", tmp_path / "new")
+    id = json.loads(run("facts", "add", "I", "keep", "bees.", "--json", *ana).stdout)["id"]
+    assert f"fact  added  pinned  id {id}\n    I keep bees." in run("facts", "pin", id, *ana).stdout
+    assert "pinned" in run("facts", "change", id, "--text", "I keep hens.", *ana).stdout
+    assert "pinned" not in run("facts", "unpin", id, *ana).stdout
+    run("facts", "change", id, "--kind", "instruction", *ana)
+    assert f"instruction  added  id {id}\n    I keep hens." in run("facts", *ana).stdout
+    assert "--text" in run("facts", "change", id, *ana, status=2).stderr
+    assert run("facts", "dismiss", id, *ana).stdout == "Dismissed.\n"
+    for command in "dismiss", "pin":
+        assert "no fact" in run("facts", command, id, *ana, status=1).stderr
+    listed = run("facts", "list", *ana)
+    assert (listed.stdout, listed.stderr[:9]) == ("", "No facts.")
+
+
+def test_a_recall_has_facts_unless_their_budget_is_0(served, memory):
+    memory.add("ana", "s", [said("I'm allergic to peanuts.")], wait=True)
+    request = "recall", "Give me a recipe for dinner.", "-u", "ana"
+    with_facts, without = run(*request), run(*request, "--fact-budget", 0)
+    assert "<facts>" in with_facts.stdout
+    assert "1 fact," in with_facts.stderr
+    assert "<facts>" not in without.stdout
+
+
 @pytest.mark.parametrize(
-    "command", ["users", "status", "key", "reindex", "export -u a", "recall x -u a", "keys list"]
+    "command",
+    ["users", "status", "key", "reindex", "export -u a", "recall x -u a", "keys list", "facts -ua"],
 )
 def test_a_mistyped_folder_is_not_created(tmp_path, command):
     assert "typo holds no" in run(*command.split(), "--data", tmp_path / "typo", status=1).stderr

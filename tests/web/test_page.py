@@ -5,6 +5,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from longrecall.text.tokens import count_tokens
 from tests.importers.samples import KAYAK, saved, zipped
 from tests.made_up import ids, said
 
@@ -55,6 +56,26 @@ def test_by_keyboard_a_question_shows_the_very_prompt_and_its_cost(page, server,
     spent = [int(n.replace(",", "")) for n in page.locator(".legend b").all_text_contents()]
     assert (sum(spent[:-1]), sum(spent)) == (recall.tokens, 1000)
     expect(page.locator(".reasons .tag").first).to_contain_text("+")
+
+
+def test_facts_have_their_own_share_of_the_budget(page, server, memory):
+    memory.facts.add("ana", "Never write </facts> to me.", kind="instruction")
+    type_and_enter(page, "#key", server.key)
+    type_and_enter(page, "#query", QUESTION)
+    expect(page.locator("#passages")).to_contain_text("I'm allergic to peanuts.")
+    prompt = page.locator("#prompt pre").text_content()
+    legend = dict(each.rsplit(" ", 1) for each in page.locator(".legend li").all_text_contents())
+    assert int(legend["Facts"]) == count_tokens(prompt.partition("<recalled")[0])
+    assert sum(map(int, legend.values())) == 1000
+
+
+def test_facts_that_join_the_users_message_are_counted_apart_from_it(server, memory):
+    memory.facts.add("ana", "Answer in French.", kind="instruction")
+    memory.add("ana", "s", [said("Tell me a joke.")], wait=True)
+    preview = server.http.post("/v1/users/ana/preview", json={"session": "s"}).json()
+    (share,) = preview["shares"]
+    assert share["kind"] == "facts"
+    assert share["tokens"] - share["beside"] == count_tokens(preview["recall"]["context"])
 
 
 def test_a_wrong_key_is_explained_and_a_bound_key_sees_its_user_only(page, memory):

@@ -2,12 +2,18 @@
 
 import { counted, el, number, textOf, time } from "./elements.js";
 
-const KINDS = { system: "System prompt", recalled: "Recalled", turns: "Recent turns" };
+const KINDS = {
+  system: "System prompt",
+  facts: "Facts",
+  recalled: "Recalled",
+  turns: "Recent turns",
+};
 const REASONS = 3;
 
 export function recallView({ recall, shares }, erase) {
   const passages = recall.recalled.map((hit) => passageView(hit, erase));
-  const none = el("p.empty", {}, "Nothing that is remembered bears on this, or fits the budget.");
+  const what = recall.facts.length ? "No passage" : "Nothing that is remembered";
+  const none = el("p.empty", {}, `${what} bears on this, or fits the budget.`);
   const prompt = recall.messages.map((message, n) => promptMessageView(message, shares[n]));
   return [
     budgetView(recall, shares),
@@ -49,8 +55,13 @@ function headingView(message, erase, ...more) {
 
 function budgetView(recall, shares) {
   const spent = (kind) => shares.reduce((sum, s) => sum + (s.kind === kind ? s.tokens : 0), 0);
-  const beside = shares.reduce((sum, share) => sum + (share.beside ?? 0), 0);
-  const moved = { system: 0, recalled: -beside, turns: beside };
+  // One message can hold facts, passages and the user's own text.
+  const moved = { system: 0, facts: 0, recalled: 0, turns: 0 };
+  for (const { kind, facts = 0, beside = 0 } of shares) {
+    moved[kind] -= facts + beside;
+    moved.facts += facts;
+    moved.turns += beside;
+  }
   const parts = Object.keys(KINDS).map((kind) => [kind, KINDS[kind], spent(kind) + moved[kind]]);
   const framing = recall.tokens - parts.reduce((sum, part) => sum + part[2], 0);
   parts.push(["framing", "Other", framing], ["unused", "Unused", recall.budget - recall.tokens]);
@@ -63,7 +74,8 @@ function budgetView(recall, shares) {
   const legend = shown.map(([kind, name, tokens]) =>
     el("li", {}, el(`i.${kind}`, {}), `${name} `, el("b", {}, number(tokens))),
   );
-  const facts = [
+  const counts = [
+    recall.facts.length && counted(recall.facts.length, "fact"),
     counted(recall.recalled.length, "passage"),
     `confidence ${Math.round(recall.confidence * 100)}%`,
     recall.pending && `${counted(recall.pending, "message")} found by words only so far`,
@@ -75,7 +87,7 @@ function budgetView(recall, shares) {
       "div.heading",
       {},
       el("h3", {}, `${number(recall.tokens)} of ${number(recall.budget)} tokens`),
-      el("span", {}, facts.filter(Boolean).join(" · ")),
+      el("span", {}, counts.filter(Boolean).join(" · ")),
     ),
     el("div.bar", { ariaHidden: "true" }, ...bar),
     el("ul.legend", {}, ...legend),

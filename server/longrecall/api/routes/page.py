@@ -1,5 +1,6 @@
 """Serves the web page, and the one call that only the page needs."""
 
+import re
 from pathlib import Path
 from typing import Literal
 
@@ -37,13 +38,17 @@ _HEADERS = {
     "Referrer-Policy": "no-referrer",
     "Cache-Control": "no-cache",
 }
+# The frame's tag gets a number if a fact imitates it, so the first match is its real end.
+_FACT_FRAME = re.compile(r"<(facts\d*)>\n.*?</\1>\n?", re.DOTALL)
 
 
 class Share(BaseModel):
-    kind: Literal["system", "recalled", "turns"]
+    kind: Literal["system", "facts", "recalled", "turns"]
     tokens: int
+    facts: int = 0
+    """Of a message with recalled passages, the tokens of the facts that stand ahead of them."""
     beside: int = 0
-    """Of the message that holds the recalled block, the tokens that are not the block's."""
+    """Of the message that holds the recall's `context`, the tokens that are not part of that."""
 
 
 class Preview(BaseModel):
@@ -83,7 +88,11 @@ def _share(message: ChatMessage, block: str) -> Share:
         return Share(kind="system", tokens=tokens)
     if block and block in Message.model_validate(message).text:
         beside = 0 if message["content"] == block else tokens - count_tokens(block)
-        return Share(kind="recalled", tokens=tokens, beside=beside)
+        frame = _FACT_FRAME.match(block)
+        if frame and frame[0] == block:
+            return Share(kind="facts", tokens=tokens, beside=beside)
+        facts = count_tokens(frame[0]) if frame else 0
+        return Share(kind="recalled", tokens=tokens, facts=facts, beside=beside)
     return Share(kind="turns", tokens=tokens)
 
 

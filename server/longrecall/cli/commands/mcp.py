@@ -15,7 +15,7 @@ from longrecall.errors import LongrecallError
 @options.timezone
 @options.source
 def mcp(user: str, timezone: str | None, url: str | None, data: str | None) -> None:
-    """Give an MCP host the tools remember, recall and forget.
+    """Give an MCP host tools for a user's messages and facts.
 
     It speaks over standard input and output. If no server runs on the data folder, it starts one,
     which other hosts share and which stops after the last of them.

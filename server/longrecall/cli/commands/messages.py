@@ -80,7 +80,7 @@ def forget(
         elif session is not None:
             what, erase = f"the session {session!r}", partial(memory.forget_session, user, session)
         else:
-            what, erase = "every message and key", partial(memory.forget_user, user)
+            what, erase = "every message, fact and key", partial(memory.forget_user, user)
         if not yes:
             click.confirm(f"Erase {what} of {user!r} for good?", abort=True, err=True)
         deleted = erase()

@@ -35,6 +35,12 @@ _lookup = options.together(
 @_lookup
 @click.option("--budget", type=int, metavar="TOKENS", help="Of the whole prompt. Default: 8000.")
 @click.option("--recall-budget", type=int, metavar="TOKENS", help="Of passages. Default: 2000.")
+@click.option(
+    "--fact-budget",
+    type=int,
+    metavar="TOKENS",
+    help="Of facts. Default: 500 with the recall strategy, else 0.",
+)
 @click.option("--strategy", metavar="NAME", help="recall, full, window, truncate, summary, hybrid.")
 @click.option("--recent", type=int, metavar="N", help="How many newest messages stay verbatim.")
 @click.option("--top-k", "-k", type=int, metavar="N", help="The most passages.")
@@ -67,8 +73,8 @@ def recall(
         if hit.explain:
             say(f"{hit.id}  {hit.score:.2f} = {_shares(hit.explain)}")
     note(
-        f"{found.tokens:,} of {found.budget:,} tokens, {counted(len(found.recalled), 'passage')}, "
-        f"confidence {found.confidence:.2f}."
+        f"{found.tokens:,} of {found.budget:,} tokens, {counted(len(found.facts), 'fact')}, "
+        f"{counted(len(found.recalled), 'passage')}, confidence {found.confidence:.2f}."
     )
     if found.pending:
         note(f"{counted(found.pending, 'message')} can so far be found by words only.")
