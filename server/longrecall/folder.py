@@ -1,6 +1,7 @@
 """The data folder: what lies where, and who may use it."""
 
 import os
+import re
 import secrets
 import sqlite3
 from collections.abc import Iterator
@@ -14,10 +15,10 @@ from longrecall.errors import SetupError
 _MARKER = ".longrecall"
 # A file system or a file manager puts these in folders that nobody has used.
 _IGNORED = {"lost+found", ".DS_Store"}
-_RELEASED_NAMES = {
-    *("lock", "admin.key", "server.url", "server.log", "moved.txt", "index"),
-    *("leases", "leasing.lock", "starting.lock"),
-}
+_TABLES = {"passages", "backlog", "erasures"}
+_LOCKS = {"lock", "leasing.lock", "starting.lock"}
+_SHARD = r"\d\d\.[0-9a-f]{16}"
+_HEAD_BYTES = 2**20
 
 
 class DataFolder:
@@ -37,7 +38,7 @@ class DataFolder:
         """Makes the folder, or takes one that is empty or ours. Any other is left untouched."""
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            self._refuse_unless_ours()
+            self.refuse_unless_ours()
             self.path.chmod(0o700)
             if not (marker := self.path / _MARKER).exists():
                 marker.touch()
@@ -65,7 +66,8 @@ class DataFolder:
 
     def server_url(self) -> str | None:
         """Returns the URL of the server on this folder, if one is running."""
-        if not self._address.exists():
+        # Trying the lock would make or empty a file, so another program's is not tried.
+        if not (self._address.exists() and self._is_ours()):
             return None
         try:
             with FileLock(self._lock.lock_file, blocking=False, mode=0o600):
@@ -86,31 +88,72 @@ class DataFolder:
             _write_private(self._key, key := new_secret())
         return key
 
-    def _refuse_unless_ours(self) -> None:
-        names = {path.name for path in self.path.iterdir()} - _IGNORED
+    def refuse_unless_ours(self) -> None:
+        names = self._names()
         if self.unfinished.is_dir() and names <= {self.unfinished.name, "lock", _MARKER}:
             raise SetupError(
                 f"{self.path} is an unfinished backup, and holds no memory. "
                 "Delete it, and run `longrecall backup` again."
             )
-        # Version 0.1 left no marker.
-        unmarked = "lock" in names and (
-            names <= _RELEASED_NAMES or names & {"admin.key", "log.sqlite"}
-        )
-        if names and not (_MARKER in names or unmarked or self._has_log(alone=len(names) == 1)):
+        if not names or self._is_ours():
+            return
+        if self.log.exists() and self._tables() is None:
             raise SetupError(
-                f"{self.path} holds other files, such as {min(names)!r}, and no memory. "
-                "Nothing was changed. Name a new or empty folder with --data."
+                f"{self.log} is damaged, or is another program's file. Nothing was changed. "
+                "Restore a backup, or name a new or empty folder with --data."
             )
+        raise SetupError(
+            f"{self.path} holds other files, such as {min(names)!r}, and no memory. "
+            "Nothing was changed. Name a new or empty folder with --data."
+        )
 
-    def _has_log(self, *, alone: bool) -> bool:
-        """A file that cannot be read counts if it is alone, so that it is reported as damaged."""
+    def _names(self) -> set[str]:
+        return {path.name for path in self.path.iterdir()} - _IGNORED
+
+    def _is_ours(self) -> bool:
+        return (self.path / _MARKER).is_file() or self._has_log() or self._was_left_by_0_1()
+
+    def _has_log(self) -> bool:
+        if (tables := self._tables()) is None:
+            return False
+        # After an early crash, the tables are only in the write-ahead file.
+        ahead = b"" if tables else _head(Path(f"{self.log}-wal"))
+        return all(t in tables or f"CREATE TABLE {t} (".encode() in ahead for t in _TABLES)
+
+    def _tables(self) -> set[str] | None:
+        """Returns None if the log is missing or cannot be read."""
         # As immutable, SQLite writes nothing beside it.
         uri = f"{self.log.absolute().as_uri()}?mode=ro&immutable=1"
         with suppress(sqlite3.Error), closing(sqlite3.connect(uri, uri=True)) as db:
-            tables = {name for (name,) in db.execute("SELECT name FROM sqlite_master")}
-            return {"passages", "backlog", "erasures"} <= tables
-        return alone and self.log.exists()
+            return {name for (name,) in db.execute("SELECT name FROM sqlite_master")}
+        return None
+
+    def _was_left_by_0_1(self) -> bool:
+        """Version 0.1 left no marker, and with PostgreSQL no log. Names alone prove nothing."""
+        if not _is_empty_file(lock := self.path / "lock"):
+            return False
+        if (
+            re.fullmatch(rb"lr_[\w-]{43}\s*", _head(self._key))
+            or _head(self.moved).startswith(b"The log was moved to PostgreSQL.")
+            or any(re.fullmatch(_SHARD, path.name) for path in self.index.glob("*"))
+        ):
+            return True
+        # Kubernetes may open a volume's files to their group, but never to others.
+        private = os.name != "posix" or not lock.stat().st_mode & 0o007
+        return private and all(self._is_leftover(self.path / name) for name in self._names())
+
+    def _is_leftover(self, path: Path) -> bool:
+        """Whether it is as version 0.1 leaves it in a folder that holds no data of its own."""
+        match path.name:
+            case "index":
+                return path.is_dir() and not any(path.iterdir())
+            case "leases":
+                return path.is_dir() and all(map(_is_empty_file, path.iterdir()))
+            case "server.url":
+                return bool(re.fullmatch(rb"http://[^/\s]+:\d+", _head(path)))
+            case "server.log":
+                return (self.path / "leases").is_dir()
+        return path.name in _LOCKS and _is_empty_file(path)
 
     def _in_use(self) -> SetupError:
         return SetupError(
@@ -130,6 +173,19 @@ def replace_durably(draft: Path, path: Path) -> None:
         folder = os.open(path.parent, os.O_RDONLY)
         os.fsync(folder)
         os.close(folder)
+
+
+def _is_empty_file(path: Path) -> bool:
+    return path.is_file() and not path.stat().st_size
+
+
+def _head(path: Path) -> bytes:
+    """Returns the start of a file, or nothing if it is not one that can be read."""
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(_HEAD_BYTES)
+    return b""
 
 
 def _write_private(path: Path, text: str) -> None:

@@ -1,6 +1,8 @@
 import asyncio
 import json
+import shutil
 import ssl
+import subprocess
 import threading
 from datetime import date
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -63,3 +65,57 @@ def test_certificates_are_loaded_only_when_they_are_needed(url, verify, loads, m
     monkeypatch.setattr(ssl.SSLContext, "load_verify_locations", lambda *a: loaded.append(a))
     Client(url, "k", verify=verify).close()
     assert bool(loaded) == loads
+
+
+@pytest.mark.parametrize("kind", [Client, AsyncClient])
+@pytest.mark.parametrize(
+    "proxy", ["127.0.0.1:3128", "ftp://ana:PLUMTREE@127.0.0.1", "http://", "http://a:b", 3128]
+)
+def test_a_proxy_that_is_no_url_is_refused_without_quoting_it(kind, proxy):
+    with pytest.raises(errors.SetupError, match="`proxy` must be a URL") as refusal:
+        kind("http://a.invalid", "k", proxy=proxy)
+    assert "PLUMTREE" not in str(refusal.value)
+
+
+def test_a_transport_of_the_other_kind_is_refused():
+    with pytest.raises(errors.SetupError, match="blocking `transport`"):
+        Client("http://a.invalid", "k", transport=httpx.AsyncHTTPTransport(verify=False))
+    with pytest.raises(errors.SetupError, match="async `transport`"):
+        AsyncClient("http://a.invalid", "k", transport=httpx.HTTPTransport(verify=False))
+
+
+@pytest.fixture
+def self_signed(tmp_path):
+    """The URL of a server whose certificate nobody trusts, and a list of its connections."""
+    if not shutil.which("openssl"):
+        pytest.skip("needs openssl")
+    key, certificate, connections = tmp_path / "key.pem", tmp_path / "certificate.pem", []
+    making = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=localhost"]
+    subprocess.run([*making, "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+
+    class Server(HTTPServer):
+        def get_request(self):
+            connection, address = super().get_request()
+            connections.append(address)
+            return context.wrap_socket(connection, server_side=True), address
+
+    with Server(("127.0.0.1", 0), BaseHTTPRequestHandler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield f"https://127.0.0.1:{server.server_port}", connections
+        server.shutdown()
+
+
+def test_a_certificate_that_is_refused_is_named_and_not_tried_again(self_signed):
+    url, connections = self_signed
+    with pytest.raises(errors.SetupError, match=r"certificate of https.*self.signed"):
+        Client(url, "k").search("ana", "x")
+    with pytest.raises(errors.SetupError, match=r"certificate of https.*self.signed"):
+        asyncio.run(AsyncClient(url, "k").search("ana", "x"))
+    assert len(connections) == 2
+
+
+def test_https_to_a_plain_server_is_called_so(server):
+    with pytest.raises(errors.SetupError, match="does not speak TLS"):
+        Client(server.url.replace("http:", "https:"), "k").search("ana", "x")

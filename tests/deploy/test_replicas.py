@@ -1,12 +1,13 @@
 """Replicas as they are deployed: processes that share PostgreSQL and an index, and nothing else."""
 
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 
 import pytest
 
 from longrecall.errors import SetupError
 from longrecall.log import open_log, users
+from longrecall.log.schema import Queue
 from longrecall.memory import Memory
 from longrecall.settings import Settings
 from tests.backends import QDRANT_URL, fresh_collection, variables_of
@@ -46,6 +47,21 @@ def search(replica, query, user="ana", **options):
 
 def status(replica):
     return replica.http.get("/v1/status").json()
+
+
+@contextmanager
+def embedding_held_up(log, user):
+    """Claims the user's backlog as another replica would, so that no server embeds it."""
+    with log.read() as db:
+        number = users.find(db, user).number
+
+    def claim_all():
+        claims.close()
+        return all(claims.enter_context(log.claim(f"embed/{number}/{queue}")) for queue in Queue)
+
+    with ExitStack() as claims:
+        eventually(claim_all)
+        yield
 
 
 def test_the_same_ids_sent_to_both_at_once_are_stored_once(replicas):
@@ -91,15 +107,44 @@ def test_each_sees_at_once_what_the_other_stores_erases_expires_or_revokes(repli
     assert other.http.get("/v1/users/ana/export", headers=bearer).status_code == 401
 
 
+def test_each_recalls_at_once_what_the_other_did_to_a_fact(shared, tmp_path):
+    def recalled():
+        return [fact.text for fact in other.recall("ana", "Give me a recipe.").facts]
+
+    with (
+        Memory.open(tmp_path / "a", **shared) as one,
+        Memory.open(tmp_path / "b", **shared) as other,
+    ):
+        one.add("ana", "s", [said("Hello.")], wait=True)
+        assert recalled() == []
+        one.add("ana", "s", [said("I'm allergic to peanuts.", "m")], wait=True)
+        assert recalled() == ["I'm allergic to peanuts."]
+        (fact,) = one.facts.list("ana").facts
+        one.facts.change("ana", fact.id, text="I'm allergic to sesame.")
+        assert recalled() == ["I'm allergic to sesame."]
+        one.forget_message("ana", "m")
+        assert recalled() == []
+        added = one.facts.add("ana", "Be brief.", pinned=True)
+        assert recalled() == ["Be brief."]
+        one.facts.dismiss("ana", added.id)
+        assert recalled() == []
+
+
 def test_work_that_a_killed_replica_leaves_is_finished_by_another(shared, tmp_path):
     many = [said(f"Parcel {number} left the depot.", f"m{number}") for number in range(300)]
-    with server_process(tmp_path / "a", env=variables_of(Settings(**shared))) as doomed:
+    with (
+        server_process(tmp_path / "a", env=variables_of(Settings(**shared))) as doomed,
+        closing(open_log(Settings(**shared))) as log,
+    ):
         post(doomed, [said("The gate word is PLUMTREE.")], user="ben", wait=True)
-        post(doomed, many).raise_for_status()
-        doomed.http.delete("/v1/users/ben").raise_for_status()
-        doomed.process.kill()
-    with closing(open_log(Settings(**shared))) as log, log.read() as db:
-        assert users.find(db, "ana").pending > 0
+        post(doomed, many[:1], wait=True).raise_for_status()
+        with embedding_held_up(log, "ana"):
+            post(doomed, many[1:]).raise_for_status()
+            doomed.http.delete("/v1/users/ben").raise_for_status()
+            doomed.process.kill()
+            doomed.process.wait()
+        with log.read() as db:
+            assert users.find(db, "ana").pending == 299
     with Memory.open(tmp_path / "b", **shared) as heir:
         eventually(lambda: (now := heir.status()).pending + now.failed + now.erasing == 0)
         assert heir.user_row("ana").embedded == 300

@@ -1,7 +1,7 @@
 import pytest
 
 from longrecall import import_files
-from longrecall.errors import Erased
+from longrecall.errors import Erased, Overloaded
 from tests.importers.samples import saved
 from tests.made_up import said
 
@@ -35,6 +35,13 @@ def test_an_import_stops_when_its_user_is_erased(account):
             return added
 
     path = saved(account.folder / "chat.json", chats("a", "b"))
-    with pytest.raises(Erased):
+    with pytest.raises(Erased, match=r"had stored 2 .* was erased with the user\.$"):
         import_files(ErasingAfterEachWrite(), account.user, path)
     assert account.texts == []
+
+
+def test_an_import_that_outruns_the_model_says_what_it_stored(account, stalled_model, monkeypatch):
+    monkeypatch.setattr("longrecall.limits.BACKLOG_MESSAGES", 2)
+    path = saved(account.folder / "chat.json", chats("a", "b"))
+    with stalled_model(), pytest.raises(Overloaded, match="after storing 2 of its messages"):
+        import_files(account.memory, account.user, path)

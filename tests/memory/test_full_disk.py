@@ -4,16 +4,17 @@ import itertools
 import random
 import shutil
 import subprocess
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import pytest
 
 from longrecall.admin.compact import compact
 from longrecall.errors import Unavailable
+from longrecall.log.sqlite import SqliteLog
 from longrecall.memory import Memory
 from longrecall.settings import Settings
 from tests.made_up import files_holding, ids, said
-from tests.serving import eventually
+from tests.serving import eventually, server_process
 
 
 @pytest.fixture
@@ -86,3 +87,99 @@ def test_when_messages_fill_the_disk_one_can_delete_ones_way_out(disk):
     with Memory.open(disk / "data") as memory:
         assert memory.status().messages == 67
         assert memory.search("ana", "musical instrument")[0].id == "cello"
+
+
+def resize(disk, size):
+    subprocess.run(["mount", "-o", f"remount,size={size}", disk], check=True)
+
+
+def reserve_size(disk):
+    return (disk / "data/reserve").stat().st_size
+
+
+def hoard(disk, sessions=6):
+    with Memory.open(disk / "data") as memory:
+        tell(memory)
+        for n in range(sessions):
+            notes = [said(f"The word is QUINCE{n}."), *(picture(20 * n + k) for k in range(20))]
+            memory.add(f"user{n}", "s", notes, wait=True)
+
+
+def test_while_another_program_keeps_the_disk_full_every_deletion_works(disk):
+    resize(disk, "128m")
+    hoard(disk)
+    held = reserve_size(disk)
+    for n in range(0, 6, 2):
+        fill(disk)
+        with Memory.open(disk / "data") as memory:
+            assert reserve_size(disk) > held - 2**20
+            fill(disk)
+            assert memory.forget_session(f"user{n}", "s") == 21
+            fill(disk)
+            assert memory.forget_user(f"user{n + 1}") == 21
+            fill(disk)
+        assert files_holding(disk / "data", f"QUINCE{n}") == []
+        assert files_holding(disk / "data", f"QUINCE{n + 1}") == []
+    fill(disk)
+    compact(Settings(data=disk / "data"))
+    assert (disk / "data/log.sqlite").stat().st_size < 2 * 2**20
+    with Memory.open(disk / "data") as memory:
+        assert (memory.status().messages, memory.status().erasing) == (62, 0)
+
+
+def test_the_largest_message_can_be_deleted_on_a_full_disk(disk):
+    url = "QUINCE" + random.Random(0).randbytes(3_500_000).hex()
+    with Memory.open(disk / "data") as memory:
+        memory.add("ana", "s", [said([{"type": "image_url", "image_url": {"url": url}}], "big")])
+        fill(disk)
+        assert memory.forget_message("ana", "big") == 1
+    assert files_holding(disk / "data", "QUINCE") == []
+
+
+def test_a_server_starts_on_a_full_disk_again_and_again(disk, tmp_path_factory):
+    hoard(disk, sessions=2)
+    # The server's output goes beside this link, and so to another disk.
+    (link := tmp_path_factory.mktemp("elsewhere") / "data").symlink_to(disk / "data")
+    for user in "user0", "user1":
+        shutil.rmtree(disk / "data/index", ignore_errors=True)
+        fill(disk)
+        with server_process(link) as server:
+            fill(disk)
+            assert server.http.delete(f"/v1/users/{user}").json()["deleted"] == 21
+
+
+def test_when_the_reserve_is_used_up_every_error_says_to_free_space(disk):
+    def use_up():
+        (disk / "data/reserve").write_bytes(b"")
+        fill(disk)
+
+    hoard(disk, sessions=1)
+    shutil.rmtree(disk / "data/index")
+    advice = r"disk is full.* Free some space on the disk"
+    fill(disk)
+    with Memory.open(disk / "data") as memory:
+        use_up()
+        with pytest.raises(Unavailable, match=advice):
+            memory.forget_session("user0", "s")
+        assert len(list(memory.export("user0"))) == 21
+    use_up()
+    for start in compact, Memory.open:
+        with pytest.raises(Unavailable, match=advice):
+            start(Settings(data=disk / "data"))
+    (disk / "filler").unlink()
+    with Memory.open(disk / "data") as memory:
+        assert memory.forget_session("user0", "s") == 21
+        assert reserve_size(disk) > 2**20
+
+
+@pytest.mark.parametrize("size", ["64m", "90m"])
+def test_writes_are_refused_only_under_the_documented_margin(disk, size):
+    resize(disk, size)
+    with closing(SqliteLog(disk / "log.sqlite")) as log:
+        with log.write() as db:
+            db.exec_driver_sql("CREATE TABLE ballast (data)")
+        with pytest.raises(Unavailable, match="disk is full"):  # noqa: PT012
+            while True:
+                with log.write() as db:
+                    db.exec_driver_sql("INSERT INTO ballast VALUES (zeroblob(200000))")
+        assert 15 * 2**20 < shutil.disk_usage(disk).free < 16 * 2**20

@@ -17,6 +17,8 @@ def backup(settings: Settings, destination: Path) -> int:
     source, folder = DataFolder(settings.data), DataFolder(destination)
     if not settings.database_url and not source.log.exists():
         raise SetupError(f"{settings.data} holds no memory. Name the data folder with --data.")
+    if not settings.database_url:
+        source.refuse_unless_ours()
     if destination.exists() and (not destination.is_dir() or any(destination.iterdir())):
         raise SetupError(f"{destination} is not an empty folder. Name a new one for the backup.")
     # As long as this is all that the destination holds, it is refused as a data folder.

@@ -13,9 +13,10 @@ import uvicorn
 from longrecall.api.app import create_app
 from longrecall.api.connections import KEEP_ALIVE_SECONDS, protocol_for, raise_descriptor_limit
 from longrecall.api.service import Service
-from longrecall.errors import SetupError
+from longrecall.errors import SetupError, Unavailable
 from longrecall.folder import DataFolder
 from longrecall.memory import Memory
+from longrecall.memory.announcement import announce
 from longrecall.settings import Settings
 
 _GRACE_SECONDS = 20
@@ -28,6 +29,7 @@ def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
     listener = listen(settings.host, settings.port)
     service = Service(settings, opening)
     server = server_for(service)
+    failures: list[Exception] = []
 
     def open_memory() -> None:
         try:
@@ -36,13 +38,17 @@ def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
             opening.set_exception(error)
             server.should_exit = True
             return
-        if service.admin_key:
-            folder.announce(url := url_of(listener))
-            # What is loaded by now is never freed, and would slow every full garbage collection.
-            gc.freeze()
-            # One recall makes a few thousand objects, and none of them needs the collector.
-            gc.set_threshold(20_000)
-            on_ready(url)
+        try:
+            announce(folder, url := url_of(listener), lambda: service.admin_key)
+        except (Unavailable, OSError) as error:
+            failures.append(error)
+            server.should_exit = True
+            return
+        # What is loaded by now is never freed, and would slow every full garbage collection.
+        gc.freeze()
+        # One recall makes a few thousand objects, and none of them needs the collector.
+        gc.set_threshold(20_000)
+        on_ready(url)
 
     # A recall lets go of the GIL often, and must not wait 5 ms each time behind a bulk write.
     sys.setswitchinterval(0.001)
@@ -53,6 +59,8 @@ def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
     server.run([listener])
     if opening.done():
         opening.result().close()
+    if failures:
+        raise failures[0]
 
 
 def server_for(service: Service) -> uvicorn.Server:

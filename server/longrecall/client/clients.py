@@ -15,6 +15,7 @@ from longrecall.client import verbs
 from longrecall.client.address import Address, chosen_url, locate
 from longrecall.client.calls import Awaiting, Blocking, Call, Mode, T, error_of
 from longrecall.client.lines import LineBuffer
+from longrecall.client.transports import check_transport, new_transport, refuse_tls_failure
 from longrecall.errors import SetupError, Unavailable
 from longrecall.folder import DataFolder
 from longrecall.messages import StoredMessage
@@ -22,7 +23,6 @@ from longrecall.settings import Settings
 
 Transport = TypeVar("Transport")
 
-_LIMITS = httpx.Limits(max_connections=100, keepalive_expiry=30)
 _FIRST_PAUSE, _MAX_PAUSE = 0.25, 60.0
 
 
@@ -46,16 +46,16 @@ class _Client(verbs.Verbs[Mode], Generic[Mode, Transport]):
         """The URL and key default to LONGRECALL_URL and LONGRECALL_API_KEY, then the folder's."""
         if transport and (proxy or verify is not True):
             raise SetupError("Give `proxy` and `verify` to the transport, not beside it.")
+        if transport:
+            check_transport(transport, self._transport_class)
         settings = Settings.load_only(data=data, api_key=key)
         self._url = chosen_url(url, data)
         self._key = settings.api_key.get_secret_value() if settings.api_key else None
         self._folder = DataFolder(settings.data)
         self._timeout, self._retries = timeout, retries
         self._address: Address | None = None
-        self._transport: Transport = transport or self._transport_class(
-            verify=_tls_context(self._url) if verify is True else verify,
-            proxy=proxy,
-            limits=_LIMITS,
+        self._transport: Transport = transport or new_transport(
+            self._transport_class, self._url, proxy, verify
         )
 
     @property
@@ -76,6 +76,7 @@ class _Client(verbs.Verbs[Mode], Generic[Mode, Transport]):
             raise SetupError(f"Cannot call {address.url}: {error}. Check the URL.") from None
         except httpx.RequestError as error:
             self._address = None
+            refuse_tls_failure(error, address.url)
             cause = str(error).rstrip(".") or type(error).__name__
             raise Unavailable(f"No answer from {address.url}: {cause}. Is it running?") from error
 
@@ -167,12 +168,3 @@ class AsyncClient(_Client[Awaiting, httpx.AsyncBaseTransport]):
 
     async def __aexit__(self, *exception: object) -> None:
         await self.close()
-
-
-def _tls_context(url: str | None) -> ssl.SSLContext:
-    """Loading certificates is slow, so a client of an http:// URL gets a context without any."""
-    if not (url and url.strip().lower().startswith("https:")):
-        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context = httpx.create_ssl_context(trust_env=False)
-    context.load_default_certs()
-    return context

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path, PurePath
 from typing import IO, Protocol
 
-from longrecall.errors import Conflict, Forbidden, InvalidInput, LongrecallError
+from longrecall.errors import Conflict, Erased, Forbidden, InvalidInput, LongrecallError, Overloaded
 from longrecall.fields import Id, checked
 from longrecall.importers import files
 from longrecall.importers.formats import conversations
@@ -138,6 +138,10 @@ class Importer:
                 self._store(session, batch[: len(batch) // 2])
                 self._store(session, batch[len(batch) // 2 :])
             return
+        except (Erased, Overloaded) as error:
+            if not self.report.added:
+                raise
+            raise self._stopped_by(error) from None
         self.report.added += len(batch) - added.duplicates
         self.report.duplicates += added.duplicates
         self.report.deleted += added.deleted
@@ -145,6 +149,21 @@ class Importer:
         if added.duplicates < len(batch):
             self._sessions.add(session)
             self.report.sessions = len(self._sessions)
+
+    def _stopped_by(self, error: Erased | Overloaded) -> LongrecallError:
+        """A write's own error says that nothing was stored, which is true only of its batch."""
+        stored = f"{self.report.added:,} of its messages"
+        if isinstance(error, Erased):
+            return Erased(
+                f"This user was erased meanwhile, so the import stopped. It had stored {stored}, "
+                "and what it stored was erased with the user.",
+                **error.facts,
+            )
+        return Overloaded(
+            "Too many of this user's messages are waiting to be embedded, so the import stopped "
+            f"after storing {stored}. Run it again later to add the rest.",
+            **error.facts,
+        )
 
     def _handle_refusal(self, named: Named, error: LongrecallError) -> None:
         location, session, message, _ = named

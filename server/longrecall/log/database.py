@@ -1,5 +1,6 @@
 """Connections and transactions. All that differs between databases is behind this class."""
 
+import errno
 import sqlite3
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -8,6 +9,10 @@ from contextlib import AbstractContextManager, contextmanager
 from sqlalchemy import Connection, Engine, exc
 
 from longrecall.errors import Unavailable
+
+# The second is what SQLite reports when there is no room for its shared-memory file.
+_SQLITE_FULL = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE)
+_POSTGRES_FULL = "53100"
 
 
 class Log(ABC):
@@ -47,14 +52,29 @@ class Log(ABC):
     def close(self) -> None: ...
 
 
+def is_disk_full(error: BaseException) -> bool:
+    """Takes an error of the system, or of either database's driver."""
+    return (
+        getattr(error, "sqlite_errorcode", None) in _SQLITE_FULL
+        or getattr(error, "sqlstate", None) == _POSTGRES_FULL
+        or getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+    )
+
+
 @contextmanager
 def connected(engine: Engine) -> Iterator[Connection]:
     try:
         with engine.connect() as db:
             yield db
     except (exc.OperationalError, sqlite3.OperationalError) as error:
-        cause = str(getattr(error, "orig", error)).partition("\n")[0]
-        remedy = "Free some space, or delete messages" if "full" in cause else "Try again later"
+        original = getattr(error, "orig", error)
+        if is_disk_full(original):
+            raise Unavailable(
+                "The log's disk is full. Free some space on it, or delete messages if they are "
+                "what fills it."
+            ) from None
+        cause = str(original).partition("\n")[0]
+        remedy = "Check that the disk has free space" if "disk" in cause else "Try again later"
         raise Unavailable(f"The log cannot be used: {cause}. {remedy}.") from None
     except exc.TimeoutError:
         raise Unavailable("All connections to the log are busy. Try again shortly.") from None

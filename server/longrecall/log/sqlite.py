@@ -5,11 +5,13 @@ import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
+from typing import cast
 
 from sqlalchemy import Connection, Engine, QueuePool, create_engine
 
 from longrecall.errors import SetupError, Unavailable
 from longrecall.log.database import Log, connected, transaction
+from longrecall.log.replay import ReplayableTransaction
 from longrecall.log.reserve import Reserve
 
 _BUSY_MILLISECONDS = 2000
@@ -38,8 +40,6 @@ class SqliteLog(Log):
             path.touch(mode=0o600)
         self._closed = False
         self._reserve = Reserve(path)
-        # Even a read needs room for SQLite's two side files.
-        self._reserve.release_if_needed()
         self._readers = self._engine()
         self._writer = self._engine()
         self._next_in_line, self._writing = threading.Lock(), threading.Lock()
@@ -52,12 +52,10 @@ class SqliteLog(Log):
 
     @contextmanager
     def write(self, user: str = "", *, essential: bool = False) -> Iterator[Connection]:
-        with (
-            self._turn(),
-            nullcontext() if self._reserve.refill() else self._short_of_room(essential),
-            transaction(self._writer, "BEGIN IMMEDIATE") as db,
-        ):
-            yield db
+        with self._turn():
+            room = self._make_room()
+            with self._essential_write() if essential else self._ordinary_write(room) as db:
+                yield db
 
     def claim(self, work: str) -> AbstractContextManager[bool]:
         return nullcontext(True)
@@ -67,13 +65,13 @@ class SqliteLog(Log):
 
     def scrub(self) -> bool:
         with self._turn():
-            self._reserve.release_if_needed()
             return self._checkpoint()
 
     def close(self) -> None:
         self._closed = True
         self._readers.dispose()
         self._writer.dispose()
+        self._reserve.take_back()
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
@@ -85,38 +83,67 @@ class SqliteLog(Log):
         finally:
             self._writing.release()
 
-    @contextmanager
-    def _short_of_room(self, essential: bool) -> Iterator[None]:
-        """Lets only an essential write grow the file. Others must fit in what deletions freed."""
-        if essential:
-            self._reserve.release_if_needed()
+    def _make_room(self) -> bool:
+        """Returns whether the file may grow. What the write-ahead file takes counts as free."""
+        if self._reserve.refill():
+            return True
         with suppress(Unavailable):
             self._checkpoint()
+        return self._reserve.refill()
+
+    @contextmanager
+    def _ordinary_write(self, room: bool) -> Iterator[Connection]:
+        """Without room, it must fit in what deletions have freed."""
         # SQLite raises a limit that is too low to the file's present size.
-        self._pragma(f"max_page_count = {_MAX_PAGES if essential else 1}")
+        with (
+            nullcontext() if room else self._setting("max_page_count", 1, then=_MAX_PAGES),
+            transaction(self._writer, "BEGIN IMMEDIATE") as db,
+        ):
+            yield db
+        self._reserve.refill()
+
+    @contextmanager
+    def _essential_write(self) -> Iterator[Connection]:
+        """Its commit borrows from the reserve, and a checkpoint then frees that space again."""
         try:
-            yield
+            with self._setting("cache_spill", "OFF", then="ON"), connected(self._writer) as db:
+                replayable = ReplayableTransaction(db)
+                yield db
+                self._reserve.lend_to(replayable.commit)
         finally:
-            self._pragma(f"max_page_count = {_MAX_PAGES}")
+            self._make_room()
 
     def _checkpoint(self) -> bool:
         """Moves the write-ahead file into the main one and empties it, unless a reader needs it."""
         # Every write waits meanwhile, so a long reader such as a backup is not waited for.
-        self._pragma("busy_timeout = 100")
-        try:
-            return not self._pragma("wal_checkpoint(TRUNCATE)")
-        finally:
-            self._pragma(f"busy_timeout = {_BUSY_MILLISECONDS}")
+        with (
+            self._setting("busy_timeout", 100, then=_BUSY_MILLISECONDS),
+            connected(self._writer) as db,
+        ):
+            driver = cast(sqlite3.Connection, db.connection.driver_connection)
+            busy, *_ = self._reserve.lend_to(
+                lambda: driver.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+            )
+        return not busy
 
-    def _pragma(self, pragma: str) -> object:
+    @contextmanager
+    def _setting(self, name: str, value: object, *, then: object) -> Iterator[None]:
+        self._pragma(f"{name} = {value}")
+        try:
+            yield
+        finally:
+            self._pragma(f"{name} = {then}")
+
+    def _pragma(self, pragma: str) -> None:
         """The writer's pool has one connection, since only the holder of the lock takes it."""
         with connected(self._writer) as db:
-            return db.exec_driver_sql(f"PRAGMA {pragma}").scalar()
+            db.exec_driver_sql(f"PRAGMA {pragma}").close()
 
     def _engine(self) -> Engine:
         return create_engine(
             "sqlite://",
-            creator=self._connect,
+            # Even a read needs room for SQLite's two side files.
+            creator=lambda: self._reserve.lend_to(self._connect),
             isolation_level="AUTOCOMMIT",
             poolclass=QueuePool,
             pool_size=8,
