@@ -87,9 +87,8 @@ class Writer:
                 extractions.add(db, list(appended.new.values()))
             stored = len(appended.new)
             if vectors:
-                stored += changes.import_all(
-                    db, transaction.user, batch, appended.new, vectors, restore
-                )
+                lines = [(each.id, each.message) for each in incoming]
+                stored += changes.import_all(db, transaction.user, lines, vectors, restore)
 
         (self._cutter if large else self._embedder).wake()
         if wait:
@@ -115,6 +114,13 @@ class Writer:
     def _prepare(self, number: int, message: Message, cut_later: bool) -> Incoming:
         if (number + 1) % _MESSAGES_BETWEEN_PAUSES == 0:
             self._priority.give_way()
+        if (fact := message.added_fact) and not (
+            message.longrecall_facts == [fact] and message.text.strip() == fact.text
+        ):
+            raise InvalidInput(
+                f'messages.{number}: a fact without "said" stands for its whole line, so it must '
+                "be the only one, with the text of the content. Nothing was stored."
+            )
         try:
             body = messages.body_of(message)
         except ValueError as error:

@@ -14,6 +14,7 @@ READING = {
     "GET /v1/users/{user}/sessions/{session}/messages",
     "GET /v1/users/{user}/export",
     "GET /v1/users/{user}/progress",
+    "GET /v1/users/{user}/facts",
 }
 WRITING = {
     "POST /v1/users/{user}/sessions/{session}/messages",
@@ -22,6 +23,9 @@ WRITING = {
     "DELETE /v1/users/{user}/messages/{id}",
     "DELETE /v1/users/{user}/sessions/{session}",
     "DELETE /v1/users/{user}",
+    "POST /v1/users/{user}/facts",
+    "PATCH /v1/users/{user}/facts/{id}",
+    "DELETE /v1/users/{user}/facts/{id}",
 }
 CHATTING = {
     "POST /v1/users/{user}/sessions/{session}/chat",

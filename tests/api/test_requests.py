@@ -138,6 +138,10 @@ def test_the_examples_of_the_openapi_page_run(server):
             continue
         parameters = [each for each in operation.get("parameters", []) if each["in"] == "path"]
         values = {each["name"]: each["examples"]["example"]["value"] for each in parameters}
+        if method == "patch" and path.endswith("/facts/{id}"):
+            # The server makes a fact's id, so no example can name one that exists.
+            listed = server.http.get(path.removesuffix("/{id}").format(**values)).json()
+            values["id"] = listed["facts"][0]["id"]
         body = None
         if content := operation.get("requestBody", {}).get("content"):
             body = next(iter(content.values()))["examples"]["example"]["value"]

@@ -6,7 +6,9 @@ import pytest
 
 import longrecall
 from longrecall import AsyncClient, Client, Memory
-from longrecall.interface import MemoryVerbs
+from longrecall.client.verbs import FactList
+from longrecall.interface import FactVerbs, MemoryVerbs
+from longrecall.memory.facts import Facts
 
 HEAVY = {"numpy", "sqlalchemy", "fastapi", "torch", "onnxruntime", "tiktoken", "mcp"}
 
@@ -38,7 +40,9 @@ def test_every_verb_has_the_signature_of_the_protocol(kind):
         result = str(found.return_annotation).replace("AsyncIterator", "Iterator")
         return [each for each in parameters if each[0] != "llm"], result
 
-    verbs = {name for name in vars(MemoryVerbs) if not name.startswith("_")} - {"keys"}
+    verbs = {name for name in vars(MemoryVerbs) if not name.startswith("_")} - {"facts", "keys"}
     assert {"add", "search", "recall", "chat", "export", "status"} < verbs
     for name in verbs:
         assert signature(kind, name) == signature(MemoryVerbs, name)
+    for name in "add", "change", "dismiss", "list":
+        assert signature(Facts if kind is Memory else FactList, name) == signature(FactVerbs, name)

@@ -13,12 +13,12 @@ import pytest
 
 from longrecall.admin.backup import backup
 from longrecall.errors import SetupError
-from longrecall.log import format_1, migrations, passages, schema, tombstones
+from longrecall.log import format_1, migrations, passages, schema, tombstones, users
 from longrecall.log.open import connect
 from longrecall.log.postgres import PostgresLog
 from longrecall.memory import Memory
 from longrecall.messages import Message
-from longrecall.text.features import features_of
+from longrecall.text.features import VERSION, features_of
 from longrecall.text.terms import bm25_weights
 from tests.made_up import files_holding, ids, said
 from tests.serving import eventually
@@ -74,11 +74,20 @@ def test_a_folder_of_format_1_opens_whole(folder):
 
 def test_what_was_stored_for_the_ranker_is_what_would_be_stored_now(folder):
     with Memory.open(folder) as memory, memory.log.read() as db:
+        eventually(lambda: users.first_outdated(db, VERSION) is None)
         (stored,) = passages.pages(db, memory.user_row("ana"))
     assert len(stored) > 15
     for passage in stored:
         assert passage.words == bm25_weights(passage.text)
         assert passage.features == features_of(passage.text, passage.timestamp)
+
+
+def test_an_upgraded_memory_gets_its_facts(unfinished):
+    with Memory.open(unfinished) as memory:
+        cello = eventually(
+            lambda: [fact for fact in memory.facts.list("ana").facts if "cello" in fact.text]
+        )
+        assert [(fact.origin, fact.sources) for fact in cello] == [("said", ["cello"])]
 
 
 def test_keys_ttls_summaries_deletions_and_unfinished_work_survive_the_upgrade(unfinished, caplog):

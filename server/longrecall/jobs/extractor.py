@@ -4,6 +4,7 @@ import json
 import logging
 import re
 import time
+from collections import Counter
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -11,8 +12,9 @@ from pydantic import BaseModel, Field, ValidationError
 from sqlalchemy import Connection
 
 from longrecall.errors import UpstreamError, without_text
+from longrecall.facts.columns import terms_of
 from longrecall.facts.store.records import from_message, vector_of
-from longrecall.fields import now
+from longrecall.fields import microseconds, now
 from longrecall.jobs.runner import Job
 from longrecall.llm.background import ask
 from longrecall.llm.upstream import Llm
@@ -31,6 +33,11 @@ _BATCH_MESSAGES, _MESSAGE_TOKENS, _KNOWN_FACTS = 12, 200, 30
 _MAX_FACTS, _MAX_CHARACTERS, _ANSWER_TOKENS = 12, 300, 800
 _GATHER_SECONDS = 5.0
 _MAX_PAUSE_SECONDS = 300
+_MAX_REFUSALS = 3
+_REFUSING_STATUSES = 200, 400, 413, 422
+"""With these the fault may lie in the batch, as with a content filter. 200 is an empty answer."""
+_READ_CHARACTERS = 50_000
+_FACTS_FIELD = re.compile(r'"facts"\s*:\s*(?=\[)')
 
 _TASK = """You note lasting facts about a user from their chat with an assistant: who they are, \
 whom they know, what they like, own, plan or must avoid. Write each as one sentence that is clear \
@@ -61,6 +68,7 @@ class Extractor(Job):
         self._log, self._committer, self._encoder, self._llm = log, committer, encoder, llm
         self._last_served = self._failures = 0
         self._due = 0.0
+        self._refusals = Counter[int]()
 
     def step(self) -> bool:
         if time.monotonic() < self._due:
@@ -74,31 +82,43 @@ class Extractor(Job):
             return False
         with self._log.claim(f"extract/{user.number}") as claimed:
             try:
-                return claimed and self._extract(user)
-            except UpstreamError as error:
+                more = claimed and self._extract(user)
+            except Exception as error:  # noqa: BLE001 (whatever failed, each new try is paid for)
                 logger.warning("Facts will be extracted later: %s", without_text(error))
                 self._due = time.monotonic() + min(2**self._failures, _MAX_PAUSE_SECONDS)
                 self._failures += 1
                 return False
+        self._failures = 0
+        return more
+
+    def _ask(self, user: UserRow, prompt: list[ChatMessage]) -> str:
+        """Gives up on a batch that is always refused, since it holds up the user's later ones."""
+        try:
+            answer = ask(self._llm, self._model, prompt, _ANSWER_TOKENS, self.stopping)
+        except UpstreamError as error:
+            self._refusals[user.number] += error.facts.get("upstream_status") in _REFUSING_STATUSES
+            if self._refusals[user.number] < _MAX_REFUSALS:
+                raise
+            logger.warning("No facts are extracted from one batch: %s", without_text(error))
+            answer = ""
+        del self._refusals[user.number]
+        return answer
 
     def _extract(self, user: UserRow) -> bool:
         with self._log.read() as db:
             batch = _next_batch(db, user)
             known = _replaceable(db, user, batch)
-        answer = "{}"
-        if any(entry.message.role == "user" for entry in batch):
-            prompt = _prompt(batch, known)
-            answer = ask(self._llm, self._model, prompt, _ANSWER_TOKENS, self.stopping)
-        self._failures = 0
+        has_user = any(entry.message.role == "user" for entry in batch)
+        answer = self._ask(user, _prompt(batch, known)) if has_user else ""
         written = [(each, vector_of(self._encoder, each.text)) for each in _parse(answer, batch)]
         sequences = [entry.sort_key.sequence for entry in batch]
         with self._committer.after_removals(user.id) as transaction:
             db = transaction.db
-            still_known = facts.matching(db, user, "id", {row.id for row in known})
+            still_known = facts.matching(db, user, "sequence", {row.sequence for row in known})
             # The answer may repeat anything in its prompt, so a deletion makes it start again.
             if transaction.user.number == user.number and (
                 extractions.count(db, sequences) == len(sequences)
-                and {row.id for row in known} == {row.id for row in still_known}
+                and _keys(known) <= _keys(still_known)
             ):
                 extractions.remove(db, sequences)
                 for fact, vector in written:
@@ -120,8 +140,13 @@ def _replaceable(db: Connection, user: UserRow, batch: Sequence[Entry]) -> list[
         return []
     # A fact that a filter on metadata would hide must not be copied into one that it shows.
     tags = passage_tags(batch[0].message.metadata, 1)
-    newest = facts.newest_untouched(db, user, batch[0].sort_key.sequence, _KNOWN_FACTS)
-    return [row for row in newest if row.tags == tags]
+    before = batch[0].sort_key.sequence, microseconds(batch[0].message.timestamp)
+    newest = facts.newest_untouched(db, user, *before, _KNOWN_FACTS)
+    return list({row.id: row for row in newest if row.tags == tags}.values())
+
+
+def _keys(rows: Sequence[FactRow]) -> set[tuple[int, int]]:
+    return {(row.id, row.sequence) for row in rows}
 
 
 def _prompt(batch: Sequence[Entry], known: Sequence[FactRow]) -> list[ChatMessage]:
@@ -137,21 +162,23 @@ def _prompt(batch: Sequence[Entry], known: Sequence[FactRow]) -> list[ChatMessag
 
 def _parse(answer: str, batch: Sequence[Entry]) -> list[_Written]:
     """Keeps the well-formed facts that name a message of the user. The rest is dropped."""
-    found = re.search(r'\{\s*"facts".*\}', answer, re.DOTALL)
+    # A model that thinks aloud gives its answer last.
+    answer = answer[-_READ_CHARACTERS:]
+    starts = [found.end() for found in _FACTS_FIELD.finditer(answer)]
     try:
-        items = json.loads(found[0].encode(errors="replace"))["facts"] if found else []
+        items = json.JSONDecoder().raw_decode(answer, starts[-1])[0] if starts else []
     except (ValueError, RecursionError):
         items = []
     own = {number for number, entry in enumerate(batch, 1) if entry.message.role == "user"}
     kept = []
-    for item in items[:_MAX_FACTS] if isinstance(items, list) else ():
+    for item in items[:_MAX_FACTS]:
         try:
             fact = _Written.model_validate(item)
         except ValidationError:
             continue
         fact.text = " ".join("".join(c if c.isprintable() else " " for c in fact.text).split())
-        fact.sources = sorted(set(fact.sources) & set(range(1, len(batch) + 1)))
-        if fact.text and own.intersection(fact.sources):
+        fact.sources = sorted(own.intersection(fact.sources))
+        if fact.text and fact.sources:
             kept.append(fact)
     return kept
 
@@ -165,14 +192,32 @@ def _store(
     known: Sequence[FactRow],
 ) -> None:
     wording = wording_of(user, fact.text)
-    if facts.matching(db, user, "wording", [wording]):
+    id, same = user.hash(wording), facts.matching(db, user, "wording", [wording])
+    in_force = facts.in_force_by_id(db, user, {row.id for row in same})
+    if in_force or any(row.changed for row in same) or facts.dismissed_among(db, user, [wording]):
         return
-    id = user.hash(wording)
+    # What is left of this wording had been replaced, and has come true again.
+    facts.remove(db, user, [row for row in same if row.id == id])
     row = FactRow(id, 0, wording, "extracted", "fact", 1.0, 0, text=fact.text, vector=vector)
-    # The model may have used a message that it does not name, so a hidden row ties it to those.
-    hidden = row._replace(dismissed=True, text="", vector=b"")
-    rows = [from_message(row if n in fact.sources else hidden, e) for n, e in enumerate(batch, 1)]
-    facts.insert(db, user, rows)
+    # The model may have used what it does not name, so a hidden row ties the fact to each of those.
+    tie = row._replace(dismissed=True, text="", vector=b"")
+    drawn_on = facts.matching(db, user, "id", _drawn_on(fact, batch, known))
+    rows = {each.sequence: tie._replace(sequence=each.sequence) for each in drawn_on}
+    for number, entry in enumerate(batch, 1):
+        rows[entry.sort_key.sequence] = from_message(row if number in fact.sources else tie, entry)
+    facts.insert(db, user, list(rows.values()))
     replaced = {known[number - 1].id for number in fact.replaces if 0 < number <= len(known)}
-    untouched = [each for each in facts.matching(db, user, "id", replaced) if not each.changed]
-    facts.update(db, user, [each._replace(replaced_by=id) for each in untouched])
+    earlier = [
+        each
+        for each in facts.matching(db, user, "id", replaced - {id})
+        if not each.changed and each.sequence < batch[0].sort_key.sequence
+    ]
+    facts.update(db, user, [each._replace(replaced_by=id) for each in earlier])
+
+
+def _drawn_on(fact: _Written, batch: Sequence[Entry], known: Sequence[FactRow]) -> set[int]:
+    """Returns the ids of the known facts that have a word of this one which the batch lacks."""
+    borrowed = terms_of(fact.text) - terms_of("The user's")
+    for _, message in batch:
+        borrowed -= terms_of(message.text)
+    return {row.id for row in known if borrowed & terms_of(row.text)}

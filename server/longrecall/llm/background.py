@@ -26,8 +26,10 @@ def ask(
     threading.Thread(target=call, name="Model call", daemon=True).start()
     while not (answer.done() or stop.is_set()):
         wait([answer], timeout=0.1)
-    if not answer.done() or not answer.result():
+    if not answer.done():
         raise UpstreamError(f"The model {model} has not answered.")
+    if not answer.result():
+        raise UpstreamError(f"The model {model} answered with no text.", upstream_status=200)
     return answer.result()
 
 

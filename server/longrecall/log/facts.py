@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, and_, bindparam, exists, func, or_, select
 
-from longrecall.log import slots, users
+from longrecall.log import slots, tombstones, users
 from longrecall.log.dialects import among
 from longrecall.log.schema import facts
 from longrecall.log.users import UserRow
-from longrecall.messages import FactKind, FactOrigin
+from longrecall.messages import FactKind, FactOrigin, SortKey
 from longrecall.text.sentences import plain_wording
 
 NO_MESSAGE = 0
@@ -43,9 +43,22 @@ class FactRow(NamedTuple):
     name: str = ""
     tags: str = ""
     vector: bytes = b""
+    offset: bytes = b""
+    """Where it starts in its message, in a form that sorts. A later sentence is the newer one."""
+
+    @property
+    def was_extracted(self) -> bool:
+        """Unlike `origin`, this stays true after an edit."""
+        return self.sequence != NO_MESSAGE and self.id != self.wording
+
+    @property
+    def is_tie(self) -> bool:
+        """Whether it only ties an extracted fact to a message that the model may have drawn on."""
+        return self.dismissed and not self.changed
 
 
 _COLUMNS = FactRow._fields[: FactRow._fields.index("text")]
+_TEXT_FIELDS = FactRow._fields.index("vector") - len(_COLUMNS)
 _c, _newer = facts.c, facts.alias("newer")
 _OF_USER = _c.user_number == bindparam("number")
 _ROWS = select(*(_c[name] for name in _COLUMNS), slots.data_of(_c.slot)).where(_OF_USER)
@@ -64,20 +77,30 @@ def in_force(db: Connection, user: UserRow, limit: int) -> list[FactRow]:
 
     Past the limit, the least lasting of those that no person has touched are left out.
     """
-    order = _c.changed, _c.kind == "instruction", _c.lasting, _c.timestamp
+    order = _c.pinned, _c.changed, _c.kind == "instruction", _c.lasting, _c.timestamp
     query = _ROWS.where(_IN_FORCE).order_by(*(each.desc() for each in order)).limit(limit)
-    return sorted(_read(db, user, query), key=lambda row: (row.timestamp, row.sequence, row.text))
+    return sorted(_read(db, user, query), key=attrgetter("timestamp", "sequence", "offset", "text"))
 
 
 def listed(
-    db: Connection, user: UserRow, least: float, after: Sequence[int], limit: int
-) -> list[int]:
-    """Returns a page of the ids of facts that are this lasting, by when they were first said."""
+    db: Connection, user: UserRow, least: float, after: SortKey, limit: int
+) -> list[SortKey]:
+    """Returns a page of the facts that are this lasting, each as its first time and its id."""
     first = func.min(_c.timestamp)
     shown = or_(_c.lasting >= least, _c.kind == "instruction", _c.changed)
-    query = select(_c.id).where(_OF_USER, _IN_FORCE, shown).group_by(_c.id)
+    query = select(first, _c.id).where(_OF_USER, _IN_FORCE, shown).group_by(_c.id)
     query = query.having(or_(first > after[0], and_(first == after[0], _c.id > after[1])))
-    return list(db.scalars(query.order_by(first, _c.id).limit(limit), {"number": user.number}))
+    page = db.execute(query.order_by(first, _c.id).limit(limit), {"number": user.number})
+    return list(map(SortKey._make, page))
+
+
+def in_force_by_id(db: Connection, user: UserRow, ids: Collection[int]) -> dict[int, list[FactRow]]:
+    """Returns the rows of each of these facts that are in force, oldest first."""
+    query = _ROWS.where(among(_c.id, "ids"), _IN_FORCE).order_by(_c.timestamp, _c.sequence)
+    found: dict[int, list[FactRow]] = {}
+    for row in _read(db, user, query, ids=list(ids)):
+        found.setdefault(row.id, []).append(row)
+    return found
 
 
 def matching(db: Connection, user: UserRow, column: str, values: Collection[int]) -> list[FactRow]:
@@ -91,10 +114,25 @@ def changed_by_id(db: Connection, user: UserRow, ids: Collection[int]) -> dict[i
     return {row.id: row for row in _read(db, user, query, ids=list(ids))} if ids else {}
 
 
-def newest_untouched(db: Connection, user: UserRow, before: int, limit: int) -> list[FactRow]:
-    """Returns the facts, not instructions, that came before a sequence number and are unchanged."""
-    query = _ROWS.where(_IN_FORCE, ~_c.changed, _c.kind == "fact", _c.sequence < before)
+def newest_untouched(
+    db: Connection, user: UserRow, sequence: int, timestamp: int, limit: int
+) -> list[FactRow]:
+    """Returns the unchanged facts, not instructions, that were stored and said before a message."""
+    query = _ROWS.where(_IN_FORCE, ~_c.changed, _c.kind == "fact")
+    query = query.where(_c.sequence < sequence, _c.timestamp <= timestamp)
     return _read(db, user, query.order_by(_c.sequence.desc()).limit(limit))[::-1]
+
+
+def note_dismissed(db: Connection, user: UserRow, wording: int) -> None:
+    """Leaves a hash that outlasts the fact's messages, so that it is never found again."""
+    tombstone = _tombstone_of(user, wording)
+    tombstones.add(db, user, [(tombstone, tombstone, 0)])
+
+
+def dismissed_among(db: Connection, user: UserRow, wordings: Collection[int]) -> set[int]:
+    by_tombstone = {_tombstone_of(user, wording): wording for wording in wordings}
+    present = tombstones.present(db, user, by_tombstone) if wordings else ()
+    return {by_tombstone[tombstone] for tombstone in present}
 
 
 def count_added(db: Connection, user: UserRow) -> int:
@@ -123,12 +161,16 @@ def remove(db: Connection, user: UserRow, rows: Sequence[FactRow]) -> None:
         _delete(db, user, and_(_c.sequence == sequence, _c.id.in_(ids)))
 
 
-def remove_from(db: Connection, user: UserRow, sequences: Sequence[int]) -> None:
+def remove_from(
+    db: Connection, user: UserRow, erased: Collection[int], superseded: Collection[int]
+) -> None:
     """Removes what came from these messages. An extracted fact goes with any one of its own."""
-    rows = matching(db, user, "sequence", sequences)
-    if rows:
-        _delete(db, user, _c.sequence.in_(sequences))
-    if extracted := {row.id for row in rows if row.id != row.wording}:
+    rows = matching(db, user, "sequence", [*erased, *superseded])
+    # A reply that is asked for again takes no fact along, though erasing it later still does.
+    rows = [row for row in rows if row.sequence in erased or not row.is_tie]
+    if said := {row.sequence for row in rows if not row.was_extracted}:
+        _delete(db, user, _c.sequence.in_(said) & (_c.id == _c.wording))
+    if extracted := {row.id for row in rows if row.was_extracted}:
         _delete(db, user, _c.id.in_(extracted))
 
 
@@ -136,9 +178,13 @@ def change_model(db: Connection, embed: Callable[[str], bytes]) -> None:
     """Removes the facts that will be found anew, and gives the others the new model's vectors."""
     for number in db.scalars(select(_c.user_number).distinct()).all():
         if user := users.numbered(db, number):
-            _delete(db, user, (_c.origin == "said") & ~_c.changed)
+            _delete(db, user, (_c.origin == "said") & ~_c.changed & (_c.replaced_by == 0))
             rows = _read(db, user, _ROWS.where(~_c.dismissed))
             update(db, user, [row._replace(vector=embed(row.text)) for row in rows])
+
+
+def _tombstone_of(user: UserRow, wording: int) -> int:
+    return user.hash(f"dismissed/{wording}")
 
 
 def _delete(db: Connection, user: UserRow, which: ColumnElement[bool]) -> None:
@@ -151,6 +197,8 @@ def _delete(db: Connection, user: UserRow, which: ColumnElement[bool]) -> None:
 def _read(db: Connection, user: UserRow, query: Any, **values: Any) -> list[FactRow]:
     found = []
     for *columns, data in db.execute(query, {"number": user.number} | values):
-        *texts, vector = slots.unpack(data)
-        found.append(FactRow._make([*columns, *(text.decode() for text in texts), vector]))
+        fields = slots.unpack(data)
+        texts = map(bytes.decode, fields[:_TEXT_FIELDS])
+        columns += [*texts, *fields[_TEXT_FIELDS:]]
+        found.append(FactRow(*columns))
     return found

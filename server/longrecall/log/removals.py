@@ -56,7 +56,8 @@ def step(db: Connection, user: UserRow) -> list[int]:
     done = [row for row in rows if row.sequence not in unfinished]
     _delete(db, removals, done)
     _delete(db, schema.extractions, done)
-    facts.remove_from(db, user, [row.sequence for row in done])
+    erased = {row.sequence for row in done if row.erases}
+    facts.remove_from(db, user, erased, {row.sequence for row in done} - erased)
     _erase(db, user, [row for row in done if row.erases])
     return removed
 

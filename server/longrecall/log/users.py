@@ -15,6 +15,7 @@ from longrecall.log.dialects import fetch
 from longrecall.log.schema import (
     Queue,
     backlog,
+    facts,
     first_key,
     of_user,
     removals,
@@ -84,6 +85,7 @@ _TAKE_KEYS = (
     .returning(_c.last_key)
 )
 _HAS_SESSIONS = exists().where(sessions.c.user_number == _c.number)
+_HAS_FACTS = exists().where(facts.c.user_number == _c.number)
 
 
 def bucket_of(id: str) -> int:
@@ -141,7 +143,7 @@ def set_recomputed(db: Connection, user: UserRow, last: int | None, version: int
 
 def listed(db: Connection, after: str, limit: int) -> list[User]:
     """Returns a page, sorted by id. No index may hold the ids, so this reads them all."""
-    rows = db.execute(select(_DATA, _c.messages, _c.pending).where(_HAS_SESSIONS))
+    rows = db.execute(select(_DATA, _c.messages, _c.pending).where(_HAS_SESSIONS | _HAS_FACTS))
     named = ((slots.unpack_text(data), *counts) for data, *counts in rows)
     page = heapq.nsmallest(limit, (each for each in named if each[0] > after))
     return [User(id=id, messages=messages, pending=pending) for id, messages, pending in page]
@@ -150,7 +152,7 @@ def listed(db: Connection, after: str, limit: int) -> list[User]:
 def totals(db: Connection) -> tuple[int, int, int]:
     """Counts the users, the messages and the pending messages."""
     query = select(func.count(), func.sum(_c.messages), func.sum(_c.pending))
-    count, messages, pending = db.execute(query.where(_c.messages > 0)).one()
+    count, messages, pending = db.execute(query.where((_c.messages > 0) | _HAS_FACTS)).one()
     return count, int(messages or 0), int(pending or 0)
 
 

@@ -1,6 +1,5 @@
 """Lists, adds, changes and dismisses a user's facts."""
 
-import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -11,7 +10,7 @@ from longrecall.fields import Id, checked, now
 from longrecall.log import Log, facts, users
 from longrecall.log.users import UserRow
 from longrecall.memory.pages import cursor_of, sort_key_of
-from longrecall.messages import ExportedFact, FactKind, SortKey
+from longrecall.messages import ExportedFact, FactKind
 from longrecall.requests import FactChange, FactRequest, PageSize
 from longrecall.results import Fact, FactPage
 from longrecall.store.committer import Committer
@@ -60,10 +59,8 @@ class Facts:
         """Returns a page of what is known of the user, in the order in which it was first said."""
         row, limit = self._user_row(user), checked(PageSize, limit, "limit")
         with self._log.read() as db:
-            ids = facts.listed(db, row, LIST_THRESHOLD, sort_key_of(after), limit + 1)
-            found = sorted(facts.matching(db, row, "id", ids[:limit]), key=lambda each: each.id)
-        rows = {id: [*run] for id, run in itertools.groupby(found, lambda each: each.id)}
-        page = [rows[id] for id in ids[:limit] if id in rows]
-        last = SortKey(page[-1][0].timestamp, page[-1][0].id) if page else None
-        more = cursor_of(last) if last and len(ids) > limit else None
-        return FactPage(facts=[fact_of(each) for each in page], next=more)
+            listed = facts.listed(db, row, LIST_THRESHOLD, sort_key_of(after), limit + 1)
+            ids = [id for _, id in listed[:limit]]
+            rows = facts.in_force_by_id(db, row, ids)
+        more = cursor_of(listed[limit - 1]) if len(listed) > limit else None
+        return FactPage(facts=[fact_of(rows[id]) for id in ids if id in rows], next=more)

@@ -7,7 +7,14 @@ from sqlalchemy import Connection
 
 from longrecall import limits
 from longrecall.errors import InvalidInput, NotFound
-from longrecall.facts.store.records import from_message, new_id, parse_id, public_id
+from longrecall.facts.store.records import (
+    as_dismissed,
+    changed_like,
+    from_message,
+    new_id,
+    parse_id,
+    public_id,
+)
 from longrecall.fields import microseconds, moment_at, now
 from longrecall.log import erasure, facts, messages, tombstones
 from longrecall.log.facts import NO_MESSAGE, FactRow, wording_of
@@ -18,14 +25,14 @@ _EXPORT_SESSION = "facts"
 
 
 def add(
-    db: Connection, user: UserRow, fact: ExportedFact, vector: bytes, timestamp: int
+    db: Connection, user: UserRow, fact: ExportedFact, vector: bytes, timestamp: int, id: int = 0
 ) -> FactRow:
     """Stores a fact with no message. Adding the same text again changes the one that is there."""
     wording = wording_of(user, fact.text)
-    same = [row for row in facts.matching(db, user, "wording", [wording]) if not row.sequence]
+    same = _added_with(db, user, wording)
     if not same and facts.count_added(db, user) >= limits.ADDED_FACTS:
         raise InvalidInput(f"This user has {limits.ADDED_FACTS:,} added facts. Dismiss some first.")
-    id = same[0].id if same else new_id()
+    id = same[0].id if same else id or new_id()
     row = FactRow(id, NO_MESSAGE, wording, "added", fact.kind, 1.0, timestamp, fact.pinned)
     row = row._replace(changed=True, text=fact.text, vector=vector)
     facts.update(db, user, [row])
@@ -37,9 +44,13 @@ def change(db: Connection, user: UserRow, id: str, fields: dict[str, Any]) -> li
     rows = _rows(db, user, id)
     if not rows:
         raise NotFound("This user has no fact with this id. List their facts to see the ids.")
+    if not fields:
+        return rows
     if fields.get("text", rows[-1].text) != rows[-1].text:
         # The old text may have been nowhere else, so it is wiped as a deleted message is.
         erasure.note(db, user, wipes=True)
+        if not rows[0].sequence:
+            _bury(db, user, rows[0].wording)
         rows = [_reworded(user, row, fields["text"]) for row in rows]
     rows = [row._replace(changed=True, lasting=1.0, replaced_by=0, **fields) for row in rows]
     facts.update(db, user, rows)
@@ -51,11 +62,10 @@ def dismiss(db: Connection, user: UserRow, id: str) -> int:
     rows = _rows(db, user, id)
     if rows and not rows[0].sequence:
         facts.remove(db, user, rows)
-        tombstones.add(db, user, [(rows[0].wording, rows[0].wording, 0)])
-    else:
-        # These rows stay with their messages, so that the fact is not found there again.
-        marked = [row._replace(text=row.said or row.text, said="", vector=b"") for row in rows]
-        facts.update(db, user, [row._replace(changed=True, dismissed=True) for row in marked])
+        _bury(db, user, rows[0].wording)
+    elif rows:
+        facts.update(db, user, list(map(as_dismissed, rows)))
+        facts.note_dismissed(db, user, rows[0].wording)
     if any(row.origin != "said" for row in rows):
         erasure.note(db, user, wipes=True)
     return int(bool(rows))
@@ -93,45 +103,74 @@ def added_as_messages(db: Connection, user: UserRow) -> list[StoredMessage]:
 def import_all(
     db: Connection,
     user: UserRow,
-    batch: Sequence[Message],
-    new: dict[str, int],
+    batch: Sequence[tuple[str, Message]],
     vectors: dict[str, bytes],
     restore: bool,
 ) -> int:
     """Stores the facts that the lines of an export carry. Returns how many lines were new facts.
 
-    `new` has the sequence numbers of the messages that have just been stored, by their ids.
+    Each line comes with the id under which it is stored. What was done to a fact here comes first.
     """
     added = 0
-    for message in batch:
+    for id, message in batch:
         if fact := message.added_fact:
-            wording = wording_of(user, fact.text)
-            there = any(not row.sequence for row in facts.matching(db, user, "wording", [wording]))
-            if not there and (restore or not tombstones.present(db, user, [wording])):
-                timestamp = microseconds(message.timestamp) if message.timestamp else now()
-                add(db, user, fact, vectors[fact.text], timestamp)
-                added += 1
-        elif message.longrecall_facts and message.id in new:
-            for row in list(messages.rows_by_sequence(db, [new[message.id]])):
-                for fact in message.longrecall_facts if message.recallable else ():
-                    _import_change(db, user, messages.entry_of(row), fact, vectors[fact.text])
+            added += _import_added(db, user, message, fact, vectors[fact.text], restore)
+        elif message.longrecall_facts and (entry := _recallable(db, user, id)):
+            for fact in message.longrecall_facts:
+                _import_change(db, user, entry, fact, vectors[fact.text], restore)
     return added
 
 
+def _import_added(
+    db: Connection, user: UserRow, line: Message, fact: ExportedFact, vector: bytes, restore: bool
+) -> bool:
+    wording, id = wording_of(user, fact.text), parse_id(line.id or "") or 0
+    if fact.dismissed or _added_with(db, user, wording) or facts.matching(db, user, "id", [id]):
+        return False
+    if not restore and tombstones.present(db, user, [wording]):
+        return False
+    add(db, user, fact, vector, microseconds(line.timestamp) if line.timestamp else now(), id)
+    return True
+
+
+def _recallable(db: Connection, user: UserRow, id: str) -> Entry | None:
+    sequences = [row.sequence for row in messages.rows_by_id(db, user, [id]).values()]
+    entries = list(map(messages.entry_of, messages.rows_by_sequence(db, sequences)))
+    return next((entry for entry in entries if entry.message.recallable), None)
+
+
 def _import_change(
-    db: Connection, user: UserRow, entry: Entry, fact: ExportedFact, vector: bytes
+    db: Connection, user: UserRow, entry: Entry, fact: ExportedFact, vector: bytes, restore: bool
 ) -> None:
     said = fact.said or fact.text
-    id = wording_of(user, said)
+    wording = wording_of(user, said)
     own_words = entry.message.role == "user" and said in entry.message.text
     origin: FactOrigin = "said" if own_words else "extracted"
-    row = FactRow(id, 0, id, origin, fact.kind, 1.0, 0, fact.pinned, fact.dismissed, changed=True)
-    row = from_message(row._replace(text=said, vector=vector), entry)
-    if origin == "extracted":
-        row = row._replace(id=user.hash(id))
-    if fact.text != said:
-        row = _reworded(user, row, fact.text)
-    facts.update(db, user, [row])
+    id = wording if own_words else user.hash(wording)
+    plain = FactRow(id, 0, wording, origin, "fact", 1.0, 0, text=said, vector=vector)
+    plain = from_message(plain, entry)
+    rows = {row.sequence: row for row in facts.matching(db, user, "id", [id]) if not row.is_tie}
+    rows.setdefault(plain.sequence, plain)
+    if not (model := next((row for row in rows.values() if row.changed), None)):
+        model = plain._replace(kind=fact.kind, pinned=fact.pinned, changed=True)
+        if fact.dismissed or (not restore and facts.dismissed_among(db, user, [wording])):
+            model = as_dismissed(model)
+            facts.note_dismissed(db, user, wording)
+        elif fact.text != said:
+            model = _reworded(user, model, fact.text)
+    elif not (model.said or model.dismissed):
+        # The vector that came with the line may be that of an edit which is not taken.
+        rows[plain.sequence] = rows[plain.sequence]._replace(vector=model.vector)
+    facts.update(db, user, [changed_like(row, model) for row in rows.values() if not row.changed])
+
+
+def _added_with(db: Connection, user: UserRow, wording: int) -> list[FactRow]:
+    return [row for row in facts.matching(db, user, "wording", [wording]) if not row.sequence]
+
+
+def _bury(db: Connection, user: UserRow, wording: int) -> None:
+    """Keeps an older export from bringing back this wording of an added fact."""
+    tombstones.add(db, user, [(wording, wording, 0)])
 
 
 def _rows(db: Connection, user: UserRow, id: str) -> list[FactRow]:

@@ -52,7 +52,7 @@ def passage_of(row: FactRow, number: int) -> Passage:
     position = position_of("user", SortKey(row.timestamp, row.sequence), number)
     where = -number - 1, row.sequence, row.message, row.session, position, None
     about = "user", row.name or None, row.timestamp, row.tags, row.text, row.excerpt
-    return Passage._make([*where, *about, b"", b"", None])
+    return Passage._make([*where, *about, b"", b"", row.vector])
 
 
 def from_message(row: FactRow, entry: Entry) -> FactRow:
@@ -66,7 +66,23 @@ def from_message(row: FactRow, entry: Entry) -> FactRow:
         session=message.session,
         name=message.name or "",
         tags=passage_tags(message.metadata, _FACTS_A_MESSAGE),
+        offset=max(message.text.find(row.text), 0).to_bytes(4),
     )
+
+
+def changed_like(row: FactRow, other: FactRow) -> FactRow:
+    """Gives a row what a person did to another row of the same fact."""
+    if other.dismissed:
+        return as_dismissed(row)
+    edit = ("text", "said", "vector", "origin") if other.said else ()
+    names = "kind", "lasting", "pinned", "changed", "replaced_by", *edit
+    return row._replace(**{name: getattr(other, name) for name in names})
+
+
+def as_dismissed(row: FactRow) -> FactRow:
+    """The row stays with its message, without any edit, so that an export can carry it."""
+    row = row._replace(text=row.said or row.text, said="", vector=b"")
+    return row._replace(pinned=False, dismissed=True, changed=True)
 
 
 def stored_vector(vector: Vectors) -> bytes:

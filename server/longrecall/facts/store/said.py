@@ -1,11 +1,12 @@
 """Stores the facts that were found in a user's own messages."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from sqlalchemy import Connection
 
 from longrecall.facts.finder import FoundFact
-from longrecall.facts.store.records import from_message, stored_vector
+from longrecall.facts.store.records import as_dismissed, changed_like, from_message, stored_vector
 from longrecall.log import facts
 from longrecall.log.facts import FactRow, wording_of
 from longrecall.log.users import UserRow
@@ -16,23 +17,33 @@ def store(db: Connection, user: UserRow, found: Sequence[tuple[Entry, list[Found
     """Replaces what was found in these messages before, but keeps what people did to a fact."""
     old = facts.matching(db, user, "sequence", [entry.sort_key.sequence for entry, _ in found])
     facts.remove(db, user, [row for row in old if row.origin == "said" and not row.changed])
-    kept = {(row.id, row.sequence) for row in old if row.changed}
+    kept: dict[int, list[FactRow]] = defaultdict(list)
+    for row in old:
+        if row.changed and not row.was_extracted:
+            kept[row.sequence].append(row)
+    replaced_by = {(row.id, row.sequence): row.replaced_by for row in old}
     new: dict[tuple[int, int], FactRow] = {}
     for entry, in_message in found:
         for text, vector, kind, lasting in in_message:
             id = wording_of(user, text)
-            row = FactRow(id, 0, id, "said", kind, lasting, 0, text=text)
-            row = from_message(row._replace(vector=stored_vector(vector)), entry)
-            if (id, row.sequence) not in kept:
-                new[id, row.sequence] = row
-    changed = facts.changed_by_id(db, user, {id for id, _ in new})
-    facts.insert(db, user, [_like(row, changed.get(row.id)) for row in new.values()])
+            key = id, entry.sort_key.sequence
+            row = FactRow(id, 0, id, "said", kind, lasting, 0, replaced_by=replaced_by.get(key, 0))
+            row = from_message(row._replace(text=text, vector=stored_vector(vector)), entry)
+            if not any(_overlaps(row, each) for each in kept[row.sequence]):
+                new[key] = row
+    ids = {id for id, _ in new}
+    dismissed = facts.dismissed_among(db, user, ids)
+    changed = facts.changed_by_id(db, user, ids)
+    rows = []
+    for row in new.values():
+        if row.id in changed:
+            rows.append(changed_like(row, changed[row.id]))
+        else:
+            rows.append(as_dismissed(row) if row.id in dismissed else row)
+    facts.insert(db, user, rows)
 
 
-def _like(row: FactRow, earlier: FactRow | None) -> FactRow:
-    """A sentence that is said again is still pinned, edited or dismissed."""
-    if earlier is None:
-        return row
-    edit = ("text", "said", "vector", "origin") if earlier.said else ()
-    names = "kind", "lasting", "pinned", "dismissed", "changed", *edit
-    return row._replace(**{name: getattr(earlier, name) for name in names})
+def _overlaps(found: FactRow, kept: FactRow) -> bool:
+    """Another model may cut the same sentence at another clause."""
+    said = kept.said or kept.text
+    return found.id == kept.id or found.text in said or said in found.text
