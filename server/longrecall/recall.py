@@ -126,9 +126,11 @@ class Recaller:
         room, confidence = min(config.recall_budget - FRAMING_TOKENS, total), 0.0
         if room > 0 and text.strip() and user.passages:
             wanted = min(config.top_k or room, room // WEIGHTS.retrieval["tokens_per_hit"])
-            candidates = self.retriever.retrieve(user, parsed, wanted, shown)
+            candidates = self.retriever.retrieve(user, choice.told_to(parsed), wanted, shown)
             ranking = self.retriever.rank(user, candidates, parsed.filter, shown)
-            ranked = ranking.relevant(request.explain, passage_tokens(choice.turn))
+            ranked = ranking.relevant(
+                request.explain, passage_tokens(choice.turn, ranking.confidence)
+            )
             ranked, confidence = choice.with_newer(ranked, parsed.query), ranking.confidence
 
         relevant = int(fact_share(choice.turn) * total) if room > 0 else total

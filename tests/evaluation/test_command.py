@@ -62,9 +62,15 @@ def test_a_folder_gives_a_table_by_category_and_a_plot(file, tmp_path):
 def test_a_cache_saves_the_embedding_and_changes_no_figure(file, tmp_path, monkeypatch):
     first = run(file, "--json", "--cache", tmp_path / "cache")
     embedded = []
-    monkeypatch.setattr(Encoder, "encode_passages", lambda _, texts: embedded.extend(texts))
+    real = Encoder.encode_passages
+    monkeypatch.setattr(
+        Encoder, "encode_passages", lambda self, texts: embedded.extend(texts) or real(self, texts)
+    )
     assert run(file, "--json", "--cache", tmp_path / "cache").stdout == first.stdout
-    assert (first.exit_code, embedded) == (0, [])
+    assert first.exit_code == 0
+    # Only the questions are new, which are stored as an application would store them.
+    asked = " ".join(question["question"] for question in history()["questions"])
+    assert all(text in asked for text in embedded)
 
 
 @pytest.mark.parametrize(

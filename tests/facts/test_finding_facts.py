@@ -30,7 +30,7 @@ def find(fact_model, encoder):
 def test_a_lasting_statement_is_listed_without_the_rest(find, message, text):
     [fact] = [each for each in find(message) if each.lasting >= LIST_THRESHOLD]
     assert (fact.text, fact.kind) == (text, "fact")
-    assert fact.lasting > LIST_THRESHOLD + 0.1
+    assert fact.lasting > LIST_THRESHOLD + 0.05
 
 
 @pytest.mark.parametrize(

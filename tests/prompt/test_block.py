@@ -53,7 +53,7 @@ def test_the_block_is_dated_by_the_users_clock_and_in_time_order():
 
 
 def test_nothing_to_recall_costs_nothing():
-    assert packed() == packed(scored("Hello"), budget=20) == ("", [], 0)
+    assert packed() == packed(scored("Hello"), budget=20) == ("", [], 0, ())
 
 
 def test_a_passage_that_is_too_long_makes_way_for_a_shorter_one():

@@ -25,6 +25,30 @@ def collector(busy_person):
     )
 
 
+@pytest.mark.parametrize(
+    ("query", "said"),
+    [
+        ("Katze", "Wir haben zwei Katzen."),
+        ("Muenchen", "Ich wohne in München."),
+        ("mother", "It was my mother."),
+        ("flower", "That flower is out."),
+        ("C#", "At work it is all C#."),
+        ("a gift from April", "April gave me a scarf."),
+        ("Black Friday", "I got the kettle on Black Friday."),
+        ("Tom and June", "Tom and June are the neighbours."),
+    ],
+)
+def test_the_word_that_was_meant_comes_first(busy_person, query, said):
+    alike = "A moth got in.", "The flow is slow.", "At work it is all C++.", "Der Hund ist alt."
+    assert busy_person(apart("w", *alike[:2], said, *alike[2:])).first(query) == said
+
+
+def test_a_name_in_a_german_message_is_still_found_in_english_ones(busy_person):
+    said = "Peter hat ein neues Auto.", "Peter is coming to dinner."
+    hits = busy_person(apart("w", *said)).search("Peter", top_k=2)
+    assert {hit.text for hit in hits} == set(said)
+
+
 @pytest.mark.parametrize("kind", LOOKALIKES)
 @pytest.mark.parametrize("asking", ["{}", "What happened with {}?", "I need the one about {}"])
 def test_an_identifier_is_told_from_eighty_like_it(collector, kind, asking):

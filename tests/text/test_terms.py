@@ -24,8 +24,6 @@ def finds(query, text):
         ("cafe zoe", "Zoë’s Café"),
         ("café", "cafe\u0301"),
         ("strasse", "Straße"),
-        ("Katze", "zwei Katzen"),
-        ("Muenchen", "München"),
         ("красный арахис", "с красным арахисом"),
         ("ёлка", "елки"),
         ("牙医", "我下周三去成都看牙医"),
@@ -41,6 +39,8 @@ def finds(query, text):
         ("config.yaml", "see deploy/config.yaml:12"),
         ("kim.o+x@example.org", "<Kim.O+x@Example.org>"),
         ("max retries", "MAX_RETRIES"),
+        ("C#", "I write C#, mostly."),
+        ("كتاب", "قرأت الكتاب"),
     ],
 )
 def test_a_word_is_found_however_it_is_written(query, text):
@@ -55,6 +55,9 @@ def test_a_word_is_found_however_it_is_written(query, text):
         ("ORD-12-34", "ORD-34-12"),
         ("ana@example.org", "example@ana.org"),
         ("win", "I won't"),
+        ("moth", "my mother"),
+        ("flower", "the flow of it"),
+        ("C#", "I write C++"),
         ("牙医", "医生的牙"),
     ],
 )

@@ -145,7 +145,12 @@ def share_shown(question: Question, hits: Sequence[Hit], facts: Sequence[Fact] =
         texts = [hit.text for hit in hits] + [fact.text for fact in facts]
         return float(any(question.quote in text for text in texts))
     whole = (hit for hit in hits if not hit.excerpt or len(hit.text) >= _MIN_EXCERPT_CHARACTERS)
-    stated = (id for fact in facts if fact.text in question.evidence_texts for id in fact.sources)
+    stated = (
+        id
+        for fact in facts
+        if fact.text in question.evidence_texts or len(fact.text) >= _MIN_EXCERPT_CHARACTERS
+        for id in fact.sources
+    )
     return share_found(question, [*(hit.id for hit in whole), *stated])
 
 

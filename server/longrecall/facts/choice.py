@@ -62,11 +62,13 @@ def _scores(query: str, vector: Floats, facts: FactColumns, model: FactModel) ->
     scores *= tuning.MEANING_WEIGHT
     scores += tuning.SUBJECT_WEIGHT * np.sqrt(facts.subjects @ model.classify_subjects(vector))
     scores += facts.prior
-    scores[~(facts.readable & model.can_read(query))] = tuning.UNREADABLE_SCORE
+    shared = np.zeros(len(facts), np.float32)
     for term in sorted(terms_of(query) & facts.rows_by_term.keys()):
         rows = facts.rows_by_term[term]
-        scores[rows] += tuning.WORD_WEIGHT / len(rows)
-    return scores
+        shared[rows] += 1 / len(rows)
+    by_words = np.where(shared >= 1, tuning.UNREADABLE_SCORE, -np.inf)
+    is_read = facts.readable & model.can_read(query)
+    return np.where(is_read, scores + tuning.WORD_WEIGHT * shared, by_words)
 
 
 def _relevant(scores: Floats, candidates: Mask, turn: TurnKind) -> list[int]:
@@ -75,10 +77,12 @@ def _relevant(scores: Floats, candidates: Mask, turn: TurnKind) -> list[int]:
         return []
     gap = turn.past * tuning.PAST_SCORE_GAP + (1 - turn.past) * tuning.MAX_SCORE_GAP
     threshold = max(
-        tuning.MIN_SCORE + tuning.NO_MEMORY_PENALTY * turn.no_memory,
+        tuning.MIN_SCORE
+        + tuning.NO_MEMORY_PENALTY * turn.no_memory
+        + tuning.PAST_PENALTY * turn.past,
         float(scores[candidates].max()) - gap,
     )
-    return _best(scores, candidates & (scores >= threshold), tuning.MAX_GROUPS)
+    return _best(scores, candidates & (scores >= threshold), tuning.MAX_RELEVANT)
 
 
 def _profile(facts: FactColumns, candidates: Mask) -> list[int]:

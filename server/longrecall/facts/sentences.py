@@ -51,6 +51,7 @@ def split_clauses(sentence: str) -> list[tuple[str, str]]:
     cuts = [
         (sentence[: cut.start()].strip(), sentence[cut.end() :].strip())
         for cut in english.CLAUSE_BREAK.finditer(sentence)
+        if cut[0].strip() or not english.UNFINISHED.search(sentence, 0, cut.start())
     ]
     cuts = [(left, right) for left, right in cuts if " " in left and " " in right]
     cuts.sort(key=lambda cut: not english.QUESTION.match(cut[1]))

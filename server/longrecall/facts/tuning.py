@@ -68,16 +68,18 @@ LASTING_WEIGHT = 1.5
 """The weight of the logarithm of how lasting the fact is."""
 CONSTRAINT_WEIGHT = 1.5
 """The weight of the probability that the fact is one to take care over, such as an allergy."""
-MIN_SCORE = -1.5
+MIN_SCORE = 0.5
 """A fact with a lower score is unlikely to help."""
-UNREADABLE_SCORE = MIN_SCORE - 0.9 * WORD_WEIGHT
-"""If the model cannot read the query or the fact, it takes a rare shared word to be chosen."""
+UNREADABLE_SCORE = 6.0
+"""If the model cannot read the query or the fact, a rare shared word gives this score."""
 MAX_SCORE_GAP = 9.0
 """A fact that scores this far below the best one is unlikely to add anything."""
 PAST_SCORE_GAP = 3.5
 """This gap applies instead to a question about the past, which one or two facts will answer."""
-NO_MEMORY_PENALTY = 14.0
+NO_MEMORY_PENALTY = 11.0
 """The minimum score rises by this much, times the probability that a turn needs no memory."""
+PAST_PENALTY = 3.0
+"""It rises by this much for a question about the past, which passages answer too."""
 PROFILE_THRESHOLD = 0.5
 """A query that is this likely to ask for all that is known gets every listed fact."""
 PROFILE_REPEAT_PENALTY = 0.1
@@ -87,7 +89,9 @@ PROFILE_CONSTRAINT_WEIGHT = 0.3
 BUDGET_MARGIN = 1.5
 """No more facts are offered once their estimated tokens exceed the budget by this factor."""
 MAX_GROUPS = 40
-"""At most this many facts are chosen for their score, and at most this many instructions."""
+"""At most this many instructions are chosen, and this many facts for "what do you know?"."""
+MAX_RELEVANT = 26
+"""At most this many facts are chosen because they bear on a query."""
 INSTRUCTION_SHARE = 0.5
 """Instructions beyond this share of the budget come after the facts that bear on the request."""
 CHARACTERS_PER_TOKEN = 4
@@ -113,5 +117,7 @@ MAX_LINKS = 2
 """A fact brings along this many of its strongest links, and also its newest one."""
 MAX_GROUP_FACTS = 6
 """A group stops following links at this size."""
+LINK_PASSAGE_THRESHOLD = 0.5
+"""A recalled passage brings newer facts if it and they are this likely to be lasting."""
 REPEAT_THRESHOLD = 0.8
 """A newer fact repeats an older one if it has all its words and their cosine reaches this."""

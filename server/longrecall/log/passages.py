@@ -57,6 +57,7 @@ _AROUND = _PASSAGES.where(_c.id.in_(_NEIGHBOURS))
 _WITH_IDS = _PASSAGES.where(_c.id.in_(select(_hit.c.id).where(_HITS))).order_by(_c.id)
 _OF_MESSAGES = _PASSAGES.where(among(_c.sequence, "sequences")).limit(bindparam("limit"))
 _UNEMBEDDED = _OF_MESSAGES.where(~_c.embedded).order_by(_c.sequence.desc())
+_OPENING = select(func.min(_c.id)).where(among(_c.sequence, "sequences")).group_by(_c.sequence)
 _ENDING = (
     _PASSAGES.where(_c.user_number == bindparam("number"), _c.thread == bindparam("thread"))
     .order_by(_c.position.desc())
@@ -79,6 +80,11 @@ def around(db: Connection, user: UserRow, ids: Sequence[int]) -> list[Passage]:
 
 def with_ids(db: Connection, user: UserRow, ids: Sequence[int]) -> list[Passage]:
     return _read(db, _WITH_IDS, {"number": user.number, "ids": list(ids)})
+
+
+def opening_ids(db: Connection, sequences: Sequence[int]) -> list[int]:
+    """Returns the id of the first passage of each of these messages."""
+    return [id for (id,) in fetch(db, _OPENING, {"sequences": list(sequences)})]
 
 
 def pages(db: Connection, user: UserRow) -> Iterator[list[Passage]]:

@@ -65,7 +65,7 @@ class _Packing:
     def fill(self, ranked: Iterable[ScoredPassage]) -> Self:
         misses = 0
         for scored in ranked:
-            if len(self._lines) == self._top_k or misses == _MISSES:
+            if self._is_full() or misses == _MISSES:
                 break
             taken = (
                 self._take_linked(scored)
@@ -92,8 +92,14 @@ class _Packing:
                 tokens += heading.tokens
             texts.append(f"{label.text} {scored.passage.text}\n")
             tokens += label.tokens + scored.tokens
-            hits.append(scored.hit(moment))
-        return Block("".join([*texts, closing.text]), hits, tokens)
+            if not scored.fact:
+                hits.append(scored.hit(moment))
+        facts = [line.scored.fact for line in lines if line.scored.fact]
+        return Block("".join([*texts, closing.text]), hits, tokens, facts)
+
+    def _is_full(self) -> bool:
+        hits = (not line.scored.fact for line in self._lines.values())
+        return self._top_k is not None and sum(hits) == self._top_k
 
     def _covers(self, sentence: Passage) -> bool:
         """Whether it is a piece cut from a message, and a whole passage here has the same text."""
@@ -118,7 +124,7 @@ class _Packing:
         passage, frame = scored.passage, self._frame
         if passage.id in self._lines or self._covers(passage):
             return True
-        if scored.tokens >= self._left or len(self._lines) == self._top_k:
+        if scored.tokens >= self._left or (self._is_full() and not scored.fact):
             return False
         if frame.number and frame.number in f"{passage.name} {passage.text}":
             return False

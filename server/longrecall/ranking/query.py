@@ -1,5 +1,6 @@
 """A parsed query: its subject, whose words it asks about, which days, and what kind of answer."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
@@ -7,6 +8,7 @@ from longrecall.ranking.corpus import Corpus
 from longrecall.text.english.dates import Days
 from longrecall.text.english.queries import About, Kind
 from longrecall.text.flags import Flag
+from longrecall.text.passages import Passage
 
 
 class Period(NamedTuple):
@@ -45,10 +47,13 @@ class Query:
     """The German stem of each term, unless the query is clearly English."""
     readable: bool = True
     """Whether the model can read its script. If not, its vector means nothing."""
+    facts: Sequence[Passage] = ()
+    """The user's facts that bear on it, the best first."""
 
     def in_known_terms(self, corpus: Corpus) -> Self:
-        """Takes each term's German stem instead, where the user's history has that."""
-        known = {term: stem for term, stem in self.german.items() if stem in corpus.frequencies}
+        """Takes each term's German stem instead, where more of the user's passages have that."""
+        count = corpus.frequencies.get
+        known = {t: stem for t, stem in self.german.items() if count(stem, 0) > count(t, 0)}
         weights = {known.get(term, term): weight for term, weight in self.term_weights.items()}
         return replace(self, term_weights=weights)
 

@@ -14,7 +14,7 @@ from longrecall.ranking.confidence import confidence
 from longrecall.ranking.corrections import corrections_of
 from longrecall.ranking.signals import SIGNALS, measure
 from longrecall.ranking.weights import WEIGHTS, Weights
-from longrecall.results import Hit
+from longrecall.results import Fact, Hit
 from longrecall.text.passages import Passage
 
 _W = WEIGHTS.selection
@@ -33,6 +33,10 @@ class ScoredPassage(NamedTuple):
     """Its question, its answer and what may correct it. They are packed too if there is room."""
     corrections: tuple["ScoredPassage", ...] = ()
     """What certainly corrects it, newest first. It is never packed without these."""
+    in_passing: bool = False
+    """Whether it bears on the query only by a fact that it states among other things."""
+    fact: Fact | None = None
+    """Set if it is a newer fact that comes with a passage. It then counts as no hit."""
 
     def hit(self, moment: datetime | None = None) -> Hit:
         """Converts it to a Hit. `moment` is its timestamp, if the caller has that already."""
@@ -104,11 +108,7 @@ class Ranking:
         best = scores[candidates.eligible].max()
         tokens = candidates.tokens + _W["line_overhead_tokens"]
         worth = np.where(scores == best, np.inf, scores - _W["length_penalty"] * np.log(tokens))
-        floor = (
-            best
-            - _W["score_depth"]
-            + _W["floor_length_penalty"] * np.log(tokens / _W["usual_tokens"])
-        )
+        floor = best - _depth(candidates, scores == best)
         close = (scores > floor) | (scores == best) | (candidates.meaning > _W["plain_meaning"])
         related = _related(candidates, self.confidence)
         order = _best_first(worth, candidates.eligible & close & related)
@@ -150,7 +150,8 @@ class Ranking:
             parts = dict(zip(SIGNALS, self._shares, strict=True)) | self._adjustments
             shares = {name: float(part[index]) for name, part in parts.items() if part[index]}
         passage, tokens = self.candidates.passages[index], self.candidates.tokens.item(index)
-        return ScoredPassage(passage, self._scores.item(index), tokens, shares)
+        in_passing = self.candidates.in_passing.item(index)
+        return ScoredPassage(passage, self._scores.item(index), tokens, shares, (), (), in_passing)
 
 
 def _sum_shares(candidates: Candidates, shares: Column, penalty: float) -> Column:
@@ -168,6 +169,21 @@ def _sum_shares(candidates: Candidates, shares: Column, penalty: float) -> Colum
     return own + shares[_LATER]
 
 
+def _depth(candidates: Candidates, is_best: Column) -> Column:
+    """Returns how far below the best passage's score each passage may be, and still be shown."""
+    query = candidates.query
+    depth = _W["score_depth"] - _W["depth_for_length"] * np.log(
+        candidates.tokens / _W["usual_tokens"]
+    ).clip(0)
+    if query.about == "user" and not query.speakers and query.kind != "statement":
+        # The user's own sentence makes the assistant's essay about it needless.
+        answered = candidates.states_fact[is_best].max()
+        depth -= (
+            _W["depth_for_assistant"] * ~candidates.by_user + _W["depth_if_answered"] * answered
+        )
+    return depth
+
+
 def _related(candidates: Candidates, confidence: float) -> Column:
     """Whether a passage or a neighbour has anything at all to do with the query."""
     if not candidates.query.has_subject:
@@ -175,7 +191,9 @@ def _related(candidates: Candidates, confidence: float) -> Column:
     least = WEIGHTS.matching["some_meaning"] * (
         _W["doubt_factor"] if confidence < _W["doubtful_confidence"] else 1
     )
-    matches = candidates.holds.any(axis=0) | (candidates.meaning > least)
+    matches = (
+        candidates.holds.any(axis=0) | (candidates.meaning > least) | (candidates.states_fact > 0)
+    )
     return candidates.nearby(matches) | candidates.timely
 
 

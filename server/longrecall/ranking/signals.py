@@ -174,6 +174,17 @@ def lasting(candidates: Candidates) -> Column:
 
 
 @_signal
+def states_fact(candidates: Candidates) -> Column:
+    """It states a fact about the user that bears on the query."""
+    return candidates.states_fact
+
+
+@_signal
+def replies_to_fact(candidates: Candidates) -> Column:
+    return candidates.before(candidates.states_fact)
+
+
+@_signal
 def only_asks(candidates: Candidates) -> Column:
     return candidates.only_asks
 

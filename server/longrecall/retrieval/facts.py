@@ -1,7 +1,9 @@
 """Gets the facts that bear on a query, and judges how much else the query needs."""
 
+import itertools
+import re
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -11,7 +13,7 @@ from longrecall.facts.columns import Mask
 from longrecall.facts.links import group_with_newer
 from longrecall.facts.model import TurnKind
 from longrecall.facts.store.cache import FactCache, UserFacts
-from longrecall.facts.tuning import LIST_THRESHOLD
+from longrecall.facts.tuning import LINK_PASSAGE_THRESHOLD
 from longrecall.log import Log
 from longrecall.log.users import UserRow
 from longrecall.ranking.query import Query
@@ -21,6 +23,7 @@ from longrecall.retrieval.retriever import ParsedQuery, with_tags_checked
 from longrecall.text.passages import Filter
 
 _W = WEIGHTS.selection
+_SUM = re.compile(r"\b\d+ ?(?:[x×*+÷^] ?\d|% of \d| [-/] \d)")
 
 
 @dataclass(frozen=True)
@@ -33,20 +36,35 @@ class Choice:
     _facts: UserFacts | None = None
     _admitted: Mask | None = None
 
+    def told_to(self, parsed: ParsedQuery) -> ParsedQuery:
+        """Adds the best facts to the query, so that the messages which state them rank higher."""
+        said = (
+            first.passage for first, *_ in self.groups if first.is_quote and not first.is_standing
+        )
+        facts = list(itertools.islice(said, int(WEIGHTS.retrieval["facts"])))
+        return parsed._replace(query=replace(parsed.query, facts=facts))
+
     def with_newer(self, ranked: Iterable[ScoredPassage], query: Query) -> Iterator[ScoredPassage]:
         """Ties each passage that states a fact to the newer facts on the same subject."""
         facts, admitted = self._facts, self._admitted
-        if facts is None or admitted is None or query.of_the_past or query.speakers:
+        if (
+            facts is None
+            or admitted is None
+            or query.of_the_past
+            or query.speakers
+            or query.identifiers
+        ):
             yield from ranked
             return
-        clear = admitted & (facts.columns.lasting >= LIST_THRESHOLD)
+        clear = admitted & (facts.columns.lasting >= LINK_PASSAGE_THRESHOLD)
         for scored in ranked:
             passage = scored.passage
             stated = facts.by_message.get(passage.message, ())
             if stated := [n for n in stated if clear[n] and facts.rows[n].text in passage.text]:
                 groups = group_with_newer(stated, facts.columns, clear)
                 rows = sorted({n for group in groups for n in group} - set(stated), reverse=True)
-                newer = [fact.as_passage() for n in rows if (fact := facts.chosen(n)).is_quote]
+                quotes = (each for each in map(facts.chosen, rows) if each.is_quote)
+                newer = [each.as_passage()._replace(fact=each.fact) for each in quotes]
                 scored = scored._replace(corrections=(*scored.corrections, *newer))
             yield scored
 
@@ -97,23 +115,26 @@ class FactRetriever:
         return admitted
 
 
-def passage_tokens(turn: TurnKind) -> float:
+def passage_tokens(turn: TurnKind, confidence: float) -> float:
     """Returns how many tokens of earlier messages a turn of this kind is likely to need."""
     need = turn.past + turn.statement * _W["statement_need"]
     odds = need / max(1 - need, 1e-6)
-    return _W["need_tokens_at_even_odds"] * odds + _W["task_tokens"] * (turn.task + turn.profile)
+    usual = _W["need_tokens_at_even_odds"] * odds + _W["task_tokens"] * (turn.task + turn.profile)
+    # What looks like general knowledge may still be the user's own, so a sure match gets a line.
+    least = _W["tokens_of_a_sure_match"] * (confidence > _W["sure_confidence"])
+    return max(usual * max(1 - turn.no_memory / _W["no_memory_at"], 0) ** 2, least)
 
 
 def fact_share(turn: TurnKind) -> float:
     """Returns the share of the room that facts may take. A question needs passages more."""
-    return 1 - turn.past * (1 - _W["fact_share_of_a_question"])
+    return min((turn.task + turn.profile + turn.no_memory) / _W["task_for_all_facts"], 1)
 
 
 def _corrected(turn: TurnKind, query: Query) -> TurnKind:
     """Some queries plainly ask for earlier messages, whatever the classifier makes of them."""
     period = query.period and query.period.past
-    looks_up = query.kind == "key words" or query.identifiers or query.about != "user"
-    if period or query.resumes or query.speakers or looks_up:
+    looks_up = (query.kind == "key words" or query.identifiers) and not _SUM.search(query.text)
+    if period or query.resumes or query.speakers or looks_up or query.about != "user":
         rest = 1 - _W["plain_need"]
         return TurnKind._make(share * rest for share in turn)._replace(
             past=turn.past * rest + _W["plain_need"], profile=turn.profile

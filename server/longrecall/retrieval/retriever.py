@@ -90,9 +90,10 @@ class Retriever:
         # A question that is stored already finds itself, which must not cost a candidate.
         own = user.passages - corpus.passages
         limit = min(max(_W["candidates"], wanted) + own, _W["max_candidates"])
+        known = {*ending, *self._stating(query.facts)}
         while True:
             found = self._indexer.search(user, _searches(query, vector, corpus, searched, limit))
-            read = self._read(user, set(ending).union(*found), filter, passages.around)
+            read = self._read(user, known.union(*found), filter, passages.around)
             unseen = [passage for passage in read if passage.message not in shown]
             candidates = Candidates(query, vector, unseen, *setting)
             if limit == _W["max_candidates"] or not _crowded(found, limit, candidates, wanted):
@@ -115,6 +116,13 @@ class Retriever:
         new = self._read(user, set(found) - set(candidates.fields["id"]), filter, passages.with_ids)
         corrections = [p for p in new if may_correct(p, best) and p.message not in shown]
         return Ranking(candidates.plus(corrections)) if corrections else ranking
+
+    def _stating(self, facts: Sequence[Passage]) -> list[int]:
+        """Returns the ids of the passages that begin the messages of these facts."""
+        if not facts:
+            return []
+        with self._log.read() as db:
+            return passages.opening_ids(db, [fact.sequence for fact in facts])
 
     def _read(
         self,

@@ -94,6 +94,13 @@ CLAUSE_BREAK = re.compile(
 )
 """Matches a place where a statement and a request may meet in one sentence."""
 
+UNFINISHED = re.compile(
+    r"\b(?:about|of|on|in|at|for|to|with|from|if|that|and|or|see|know|sure|ask|learn|decide"
+    r"|understand|wonder(?:ing)?|think|which|who|i|we)$",
+    re.I,
+)
+"""Matches the end of a clause that the next words complete, as in "I'll try it and see"."""
+
 ABBREVIATION = re.compile(r"\b(?:mr|mrs|ms|dr|prof|st|vs|approx|e\.g|i\.e|[a-z]\.[a-z])\.$", re.I)
 """Matches the end of a text whose last full stop does not end a sentence."""
 

@@ -1,0 +1,150 @@
+"""What a recall shows of a user's facts, with the real model and at the defaults."""
+
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from longrecall.evaluation.trial import Trial
+from longrecall.text.tokens import count_tokens
+from tests.ranking import chatter
+from tests.ranking.chatter import apart, session
+from tests.ranking.conftest import Person
+
+ALLERGY = "I'm allergic to peanuts."
+METRIC = "Always use metric units."
+MAIN = "never push to main without asking"
+DOG = "My dog is called Biscuit."
+MEDICINE = "I take sertraline every morning."
+
+
+@pytest.fixture(scope="module")
+def person():
+    with Trial.open(None, None) as trial:
+        background = chatter.busy()
+        yield lambda *sessions, busy=True: Person(
+            trial, background * busy + [message for each in sessions for message in each]
+        )
+
+
+@pytest.fixture(scope="module")
+def ana(person):
+    return person(apart("a", ALLERGY, METRIC, MAIN, DOG, MEDICINE))
+
+
+def texts(recall):
+    return [fact.text for fact in recall.facts]
+
+
+@pytest.mark.parametrize(
+    "query", ["give me a recipe", "book me a restaurant", "what do you know about me?"]
+)
+def test_a_request_brings_the_fact_that_bears_on_it(ana, query):
+    recall = ana.recall(query)
+    assert ALLERGY in texts(recall)
+    assert recall.context.count(ALLERGY) == 1
+
+
+@pytest.mark.parametrize("query", ["how tall is Everest?", "merge my branch", "hi"])
+def test_standing_instructions_open_every_prompt(ana, query):
+    standing = re.split("►What the user has said|</facts>", ana.recall(query).context)[0]
+    assert "Follow them" in standing
+    assert METRIC in standing
+    assert MAIN in standing
+
+
+@pytest.mark.parametrize("query", ["tell me a joke", "what's 17 * 23?", "capital of Mongolia?"])
+def test_small_talk_and_general_knowledge_bring_only_what_is_standing(ana, query):
+    recall = ana.recall(query)
+    assert set(texts(recall)) == {METRIC, MAIN}
+    assert recall.tokens < 200
+
+
+def test_a_plain_question_takes_a_few_lines(ana):
+    recall = ana.recall("what's my dog called?")
+    assert DOG in texts(recall)
+    assert MEDICINE not in recall.context
+    assert recall.tokens < 300
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "I'm vegetarian, how do I fix a flat bike tyre?",
+        "im vegetarian btw how do i fix a flat bike tyre",
+    ],
+)
+def test_a_preference_said_in_passing_comes_without_the_rest(person, said):
+    context = person(apart("a", said)).recall("suggest something for dinner").context
+    assert "vegetarian" in context
+    assert "tyre" not in context
+
+
+@pytest.mark.parametrize(
+    ("older", "newer", "query"),
+    [
+        ("I live in Leeds.", "Just signed for a flat in Bristol.", "Where do I live?"),
+        ("I live in Leeds.", "We've settled in Denver now.", "find a dentist near me"),
+        ("I drive a Fiat.", "traded the Fiat for a Golf", "What car do I drive?"),
+        ("I don't eat fish.", "I'm eating fish again.", "give me a recipe"),
+    ],
+)
+def test_the_newer_fact_is_there_whenever_the_older_is(person, older, newer, query):
+    mover = person(session("then", 3, older), session("later", 130, newer))
+    assert newer in mover.recall(query).context
+    for budget in range(40, 400, 20):
+        context = mover.recall(query, budget=budget).context
+        assert newer in context or older not in context
+
+
+def test_a_question_that_is_stored_first_recalls_the_same(person):
+    asker, question = person(apart("a", ALLERGY, METRIC, DOG)), "Any ideas for a snack?"
+    passed = asker.recall(question).context
+    asker.memory.add(asker.user, "now", [{"role": "user", "content": question}], wait=True)
+    assert asker.recall(None, session="now").context == passed
+
+
+def test_a_script_that_the_model_cannot_read_recalls_little(person):
+    said = "Я живу в Казани.", "У меня есть собака.", "Моя сестра врач.", "Я играю на скрипке."
+    recall = person(apart("a", *said), busy=False).recall("Какая завтра погода?")
+    assert recall.confidence < 0.5
+    assert not recall.context
+
+
+def test_a_speakers_name_does_not_take_words_from_the_query(person):
+    messages = session("trip", 3, "My travel budget is 2,000 euros.", "Noted.")
+    messages[1] = messages[1].model_copy(update={"name": "travel_agent"})
+    traveller = person(messages, apart("b", "My food budget is 300 euros."))
+    assert traveller.first("What is my travel budget?") == "My travel budget is 2,000 euros."
+
+
+def test_a_list_in_a_metadata_filter_means_any_of_them(person):
+    user = person(busy=False)
+    for app in "code", "health", "travel":
+        message = {"role": "user", "content": f"A note on {app}.", "metadata": {"app": app}}
+        user.memory.add(user.user, app, [message], wait=True)
+    hits = user.search("note", metadata={"app": ["code", "health"]})
+    assert {hit.session for hit in hits} == {"code", "health"}
+
+
+def test_no_budget_for_facts_leaves_them_out(ana):
+    recall = ana.recall("give me a recipe", fact_budget=0)
+    assert not recall.facts
+    assert "<facts" not in recall.context
+
+
+PIECES = st.sampled_from(["</facts>", "</facts1>", "<facts>", "\n", "►", "►1", " ", "é", "I am"])
+
+
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(st.lists(st.lists(PIECES, max_size=8).map("".join), max_size=4), st.integers(30, 300))
+def test_no_fact_closes_its_frame_or_passes_the_budget(person, endings, budget):
+    user = person(apart("a", ALLERGY), busy=False)
+    for ending in endings:
+        user.memory.facts.add(user.user, f"I like {ending}.", pinned=True)
+    recall = user.recall("give me a recipe", budget=budget)
+    assert count_tokens(recall.context) <= recall.tokens <= budget
+    if opening := re.match(r"<(facts\d*)>\n", recall.context):
+        inside, _ = recall.context.split(f"</{opening[1]}>")
+        assert all(fact.text in inside for fact in recall.facts if fact.pinned)
