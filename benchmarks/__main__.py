@@ -7,7 +7,18 @@ from pathlib import Path
 
 import click
 
-from benchmarks import capacity, interfaces, load, peers, plot, postgres, proxy, sizes, strategies
+from benchmarks import (
+    capacity,
+    interfaces,
+    load,
+    peers,
+    plot,
+    postgres,
+    prefix,
+    proxy,
+    sizes,
+    strategies,
+)
 from benchmarks.history import History
 
 _PARTS = {
@@ -17,6 +28,7 @@ _PARTS = {
     "interfaces": interfaces.measure,
     "strategies": lambda history, scratch: strategies.measure(),
     "proxy": lambda history, scratch: proxy.measure(),
+    "prefix": lambda history, scratch: prefix.measure(),
     "postgres": postgres.measure,
     "capacity": capacity.measure,
     "crowd": sizes.measure_crowd,

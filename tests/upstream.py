@@ -22,8 +22,9 @@ _FIELDS = {
     "user": {"content", "name"},
     "assistant": {"content", "name", "tool_calls", "refusal"},
     "tool": {"content", "tool_call_id"},
+    "function": {"content", "name"},
 }
-_OF_ANY_ROLE = {"role", "reasoning_content", "cache_control"}
+_OF_ANY_ROLE = {"role", "reasoning_content", "cache_control", "function_call"}
 _NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
 _USAGE = {"prompt_tokens": 11, "completion_tokens": 7, "total_tokens": 18}
 
@@ -38,14 +39,21 @@ def fault_in(messages):
             message.get("tool_calls"),
         )
         where = f"messages[{number}]"
-        if role not in _FIELDS or set(message) - _FIELDS[role] - _OF_ANY_ROLE:
+        if (
+            role not in _FIELDS
+            or {k for k in message if message[k] is not None} - _FIELDS[role] - _OF_ANY_ROLE
+        ):
             return f"{where}: unknown role or field"
-        if content == [] or calls == [] or (content is None and not calls):
+        if (
+            content == []
+            or calls == []
+            or (content is None and not (calls or message.get("function_call")))
+        ):
             return f"{where}: content or tool_calls is null or empty"
         if (
             isinstance(content, list)
             and role != "user"
-            and {p["type"] for p in content} != {"text"}
+            and {p["type"] for p in content} - {"text", "thinking"}
         ):
             return f"{where}: only a user message may hold parts other than text"
         names = [call["function"]["name"] for call in calls or () if call["type"] == "function"]
@@ -102,6 +110,9 @@ class Upstream(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.requests, self.headers = [], []
+        self.others = []
+        """The method, target and body of each call that is no chat and no list of models."""
+        self.query = ""
         self.answer = lambda body: f"This is reply {len(self.requests)}."
 
 
@@ -131,15 +142,16 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.headers.append(self.headers)
         if self.path != "/v1/models":
-            return self._fail(Failure(404))
+            return self._other(b"")
         model = {"id": "chat", "object": "model", "created": 0, "owned_by": "tests"}
         return self._send(200, {"object": "list", "data": [model]})
 
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        data = self.rfile.read(int(self.headers["Content-Length"]))
         self.server.headers.append(self.headers)
-        if self.path != "/v1/chat/completions":
-            return self._fail(Failure(404))
+        if self.path != "/v1/chat/completions" + self.server.query:
+            return self._other(data)
+        body = json.loads(data)
         if not body.get("model") or not body.get("messages") or "longrecall" in body:
             return self._fail(Failure(400, "Send model and messages, and no unknown argument."))
         if fault := fault_in(body["messages"]):
@@ -157,6 +169,13 @@ class _Handler(BaseHTTPRequestHandler):
         choices = [{"index": 0, "message": message, "finish_reason": reason}]
         whole = {"object": "chat.completion", "choices": choices, "usage": _USAGE}
         return self._send(200, head | whole)
+
+    def _other(self, data):
+        self.server.others.append((self.command, self.path, data))
+        if not self.path.startswith(("/v1/embeddings", "/v1/audio/", "/v1/files", "/v1/models/")):
+            return self._fail(Failure(404))
+        vector = {"object": "embedding", "index": 0, "embedding": [0.5]}
+        return self._send(200, {"object": "list", "data": [vector], "text": "Heard."})
 
     def _stream(self, body, head, answer, reason):
         self.send_response(200)

@@ -1,6 +1,7 @@
 """A chat message, as users send it and as it comes back."""
 
 import hashlib
+import re
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
@@ -10,12 +11,25 @@ from longrecall.fields import FactText, Id, Metadata, Moment, to_json
 
 Role = Literal["system", "developer", "user", "assistant", "tool"]
 INSTRUCTING_ROLES: tuple[Role, ...] = ("system", "developer")
+OWN_FIELDS = {
+    *("id", "timestamp", "session", "metadata"),
+    *("superseded", "interrupted", "findable", "longrecall_facts"),
+}
+"""The fields that longrecall gives a meaning, and that no model is sent."""
 
 FactKind = Literal["fact", "instruction"]
 FactOrigin = Literal["said", "added", "extracted"]
 
 ChatMessage = dict[str, Any]
 """A message as a chat completions API takes it: no id, timestamp or metadata."""
+
+_INLINE_REASONING = re.compile(
+    r"\s*<(think|thinking|reasoning|thought)>.*?(?:</\1>\s*|\Z)"
+    # Some chat templates write the opening tag themselves.
+    r"|(?:(?!<think>).)*?\n</think>\n\s*",
+    re.DOTALL,
+)
+_MEDIA = ("image_url", "input_audio", "file")
 
 
 class Function(BaseModel):
@@ -68,6 +82,7 @@ class Message(BaseModel):
     superseded: bool = Field(False, description="Replaced by an edit: exported, never recalled.")
     interrupted: bool = Field(False, description="An unfinished reply: exported, never recalled.")
     longrecall_facts: _ExportedFacts | None = Field(None, description="Written by an export.")
+    findable: bool = Field(False, description="Superseded, but search and recall still find it.")
 
     @field_validator("content", mode="before")
     @classmethod
@@ -87,16 +102,30 @@ class Message(BaseModel):
             raise ValueError("a tool message needs the tool_call_id of the call that it answers")
         if self.tool_calls and self.role != "assistant":
             raise ValueError("only an assistant message can have tool_calls")
-        if len(self.text) > limits.TEXT_CHARACTERS:
+        if len(self.raw_text) > limits.TEXT_CHARACTERS:
             raise ValueError(f"the text is over {limits.TEXT_CHARACTERS:,} characters; split it")
         return self
 
     @property
-    def text(self) -> str:
-        """What was said: the content, or its text parts on a line each."""
+    def raw_text(self) -> str:
+        """The content, or its text parts on a line each."""
         if isinstance(self.content, list):
             return "\n".join(part["text"] for part in self.content if part["type"] == "text")
         return self.content or ""
+
+    @property
+    def text(self) -> str:
+        """What was said: the text, without any reasoning that a reply opens with."""
+        text = self.raw_text
+        if self.role == "assistant" and "<" in text and (found := _INLINE_REASONING.match(text)):
+            return text[found.end() :]
+        return text
+
+    @property
+    def media(self) -> list[Any]:
+        """Its images, sounds and files."""
+        parts = self.content if isinstance(self.content, list) else []
+        return [part.get(part["type"]) for part in parts if part["type"] in _MEDIA]
 
     @property
     def current(self) -> bool:
@@ -110,13 +139,16 @@ class Message(BaseModel):
 
     @property
     def recallable(self) -> bool:
-        return self.current and self.role not in INSTRUCTING_ROLES
+        return (self.current or self.findable) and self.role not in INSTRUCTING_ROLES
 
     @property
     def content_hash(self) -> int:
-        """A 63-bit hash of the role, text and tool ids, by which a resent message is recognised."""
+        """A 63-bit hash of the role, text and tool ids, by which a resent message is recognised.
+
+        Media count only where there is no text, since clients drop them from older turns.
+        """
         calls = [call.id for call in self.tool_calls or ()]
-        said = to_json([self.role, self.text.strip(), calls, self.tool_call_id])
+        said = to_json([self.role, self.text.strip() or self.media or "", calls, self.tool_call_id])
         return int.from_bytes(hashlib.blake2b(said, digest_size=8).digest()) >> 1
 
 

@@ -43,8 +43,9 @@ class RecallContext:
     instructions: Sequence[Message] = ()
     """System and developer messages to pin in place of the session's own."""
     before: SortKey = messages.END
-    """The session is read as if it ended here. `rejected` has the ids of the later messages."""
+    """The session is read as if it ended here."""
     rejected: Collection[str] = ()
+    """The ids of messages that are neither shown nor recalled."""
     sent: Sequence[tuple[SortKey, Message]] = ()
     """A chat client's messages, stored or not, which follow what is read of the session."""
     elastic: bool = False
@@ -80,7 +81,7 @@ class Recaller:
     priority: PriorityGate
 
     def recall(self, user: UserRow, request: RecallRequest, context: RecallContext) -> Recalled:
-        config = strategy_config(request)
+        config = strategy_config(request, elastic=context.elastic)
         session = self._load(user, request, config, context)
         prompt = self._plan(user, request, config, session, context)
 
@@ -162,12 +163,7 @@ class Recaller:
     ) -> Prompt:
         """Fills the prompt with all but the recalled passages, and leaves room for those."""
         prompt = budget.begin(
-            config,
-            session.pinned,
-            session.groups,
-            context.reserved,
-            elastic=context.elastic,
-            block=context.block,
+            config, session.pinned, session.groups, context.reserved, context.block
         )
         if not (config.summarises and session.state.current):
             return budget.with_window(prompt)
@@ -204,7 +200,8 @@ def _read_session(
     if pinned is None:
         pinned = [show(each.message) for each in messages.instructions(db, user, session, before)]
     expected = min(max(config.fold_at or config.recent, RECENT_MESSAGES) + 1, 64)
-    stored = messages.newest_first(db, user, session, before, expected=expected)
+    entries = messages.newest_first(db, user, session, before, expected=expected)
+    stored = (entry for entry in entries if entry.message.id not in context.rejected)
     return _loaded(state, pinned, itertools.chain(reversed(context.sent), stored), request, config)
 
 

@@ -1,13 +1,13 @@
 """What a caller may ask for."""
 
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal, Self, TypedDict
+from typing import Annotated, Any, Literal, Self, TypedDict, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from longrecall import limits
 from longrecall.fields import Duration, FactText, Id, Metadata, Moment, Text, Zone
-from longrecall.messages import FactKind, Message
+from longrecall.messages import FactKind, Message, Role
 from longrecall.sizes import check_values
 
 Strategy = Literal["recall", "full", "window", "truncate", "summary", "hybrid"]
@@ -34,8 +34,15 @@ def _check_tool_calls(messages: object) -> object:
     return messages
 
 
+class SentMessage(Message):
+    """A message of a chat client, which may still use the role that "tool" has replaced."""
+
+    role: Role | Literal["function"]  # type: ignore[assignment]
+
+
+_M = TypeVar("_M", bound=Message)
 _Messages = Annotated[
-    list[Annotated[Message, BeforeValidator(_check_fields)]],
+    list[Annotated[_M, BeforeValidator(_check_fields)]],
     Field(min_length=1, max_length=limits.BATCH_MESSAGES, fail_fast=True),
     BeforeValidator(_check_tool_calls),
 ]
@@ -59,7 +66,7 @@ class Request(_Bounded):
 
 
 class AddRequest(Request):
-    messages: _Messages
+    messages: _Messages[Message]
     replaces: Id | None = Field(
         None, description="Supersedes that message and the later ones of its session."
     )
@@ -175,6 +182,9 @@ class RecallRequest(Lookup):
 class ChatOptions(RecallRequest):
     """The fields of a recall, for a call whose path names the session."""
 
+    store: bool = Field(True, description="With false it recalls, but stores nothing.")
+    backfill: bool = Field(False, description="Also stores the history that the session lacks.")
+
     def _check_filters(self) -> Self:  # type: ignore[override]
         return self
 
@@ -184,7 +194,7 @@ class CompletionRequest(_Bounded):
 
     model_config = ConfigDict(extra="allow")
 
-    messages: _Messages
+    messages: _Messages[SentMessage]
     longrecall: ChatOptions | None = Field(None, description="Recall fields. Not passed on.")
 
 
@@ -195,7 +205,7 @@ class ChatRequest(ChatOptions):
     def as_completion(self) -> CompletionRequest:
         options = self.given()
         said, model = (
-            Message(role="user", content=options.pop("message")),
+            {"role": "user", "content": options.pop("message")},
             options.pop("model", None),
         )
         body = {"messages": [said], "longrecall": options}

@@ -70,7 +70,7 @@ class Recall(BaseModel):
 class Reply(BaseModel):
     reply: str
     tokens: int = Field(description="Of the prompt that the model was sent.")
-    id: str | None = Field(description="Null if a message in the prompt was deleted meanwhile.")
+    id: str | None = Field(description="Null if it was not stored.")
     recalled: list[Hit]
 
 

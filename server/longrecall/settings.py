@@ -8,9 +8,14 @@ from typing import Any, Literal, Self
 from platformdirs import user_data_path
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator, model_validator
 
+from longrecall import limits
 from longrecall.fields import Duration, checked
+from longrecall.requests import Layout, Strategy
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+
+_RECALL_FIELDS = {"budget", "strategy", "layout", "recall_budget", "fact_budget"}
+_HEADER_NAME = r"^[A-Za-z0-9_-]+$"
 
 
 class Settings(BaseModel):
@@ -42,6 +47,19 @@ class Settings(BaseModel):
     llm_model: str | None = None
     summary_model: str | None = None
     extract_model: str | None = None
+    user_header: str = Field("X-Longrecall-User", pattern=_HEADER_NAME)
+    session_header: str = Field("X-Longrecall-Session", pattern=_HEADER_NAME)
+
+    budget: int | None = Field(None, ge=1, le=limits.BUDGET)
+    strategy: Strategy | None = None
+    layout: Layout | None = None
+    recall_budget: int | None = Field(None, ge=0, le=limits.BUDGET)
+    fact_budget: int | None = Field(None, ge=0, le=limits.BUDGET)
+
+    @property
+    def recall_defaults(self) -> dict[str, Any]:
+        """The fields of a recall that are set here, for the calls that do not give them."""
+        return self.model_dump(include=_RECALL_FIELDS, exclude_none=True)
 
     @model_validator(mode="after")
     def _check_extraction(self) -> Self:

@@ -52,6 +52,7 @@ class Writer:
         batch: Sequence[Message],
         *,
         replaces: str | None = None,
+        hides: bool = True,
         restore: bool = False,
         epoch: str | None = None,
         wait: bool = False,
@@ -80,7 +81,8 @@ class Writer:
                 raise Conflict("What these messages rest on was deleted meanwhile.")
             if not transaction.user.number:
                 transaction.user = users.create(db, user.id)
-            write = Write(session, spoken, replaces, restore, now(), self._encoder.card.dimension)
+            dimension = self._encoder.card.dimension
+            write = Write(session, spoken, replaces, restore, now(), dimension, hides)
             appended = append.append(db, transaction.user, write)
             transaction.change = appended.change if appended.new else None
             if self._extracts:

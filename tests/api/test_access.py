@@ -34,7 +34,13 @@ CHATTING = {
     "GET /v1/users/{user}/sessions/{session}/models",
     "GET /v1/users/{user}/models",
 }
+_BASES = "/v1", "/v1/users/{user}", "/v1/users/{user}/sessions/{session}"
+CHATTING |= {"POST /v1/chat/completions", "GET /v1/models"}
+CHATTING |= {f"POST {base}/{{call:stateless}}" for base in _BASES}
+CHATTING |= {f"GET {base}/{{call:model}}" for base in _BASES}
+CALLS = {"{call:stateless}": "embeddings", "{call:model}": "models/m", "{call:stateful}": "files"}
 ADMINISTERING = {
+    *(f"{verb} {base}/{{call:stateful}}" for verb in ("GET", "POST", "DELETE") for base in _BASES),
     "GET /v1/users",
     "GET /v1/status",
     "GET /v1/keys",
@@ -47,9 +53,10 @@ ROUTES = READING | WRITING | CHATTING | ADMINISTERING
 
 def call(server, route, key, user="ana", **options):
     method, path = route.split()
+    path = re.sub(r"{call:\w+}", lambda found: CALLS[found[0]], path)
     path = re.sub(r"{\w+}", "m", path.replace("{user}", user))
     request = server.http.build_request(method, path, **options)
-    request.headers["Authorization"] = key
+    request.headers.update({"Authorization": key, "X-Longrecall-User": user})
     return server.http.send(request)
 
 

@@ -79,8 +79,9 @@ def test_tools_go_round(memory, client, llm, stream):
     results = [{"role": "tool", "tool_call_id": c.id, "content": "3 C"} for c in calling.tool_calls]
     assert ask(client, "Weather?", calling, *results, tools=TOOLS, stream=stream).content == "Cold."
     assert llm.requests[1]["tools"] == TOOLS
-    assert [c["function"] for c in llm.requests[1]["messages"][1]["tool_calls"]] == [
-        call["function"] for call in calls
+    resent = llm.requests[1]["messages"][1]["tool_calls"]
+    assert [c["function"]["arguments"] for c in resent] == [
+        c["function"]["arguments"] for c in calls
     ]
     assert stored(memory) == ["Weather?", "", "3 C", "3 C", "Cold."]
 
@@ -200,7 +201,7 @@ def test_a_dropped_stream_raises_and_its_half_is_never_recalled(memory, client, 
     llm.answer = lambda body: "Fine."
     history = ["What is the code?", {"role": "assistant", "content": "The code is"}, "Well?"]
     ask(client, *history, ask(client, *history), "Good.")
-    assert "The code is" not in said_in(llm.requests[-1]["messages"])
+    assert "The code is" not in said_in(memory.recall("ana", session="now").messages)
     assert stored(memory) == [
         *("What is the code?", "interrupted: The code is PLUM"),
         *("Well?", "Fine.", "Good.", "Fine."),

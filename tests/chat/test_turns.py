@@ -1,5 +1,4 @@
 import itertools
-import json
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
@@ -7,59 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from longrecall.formats.openai_chat import StreamedReply
-from longrecall.memory import Memory
 from longrecall.messages import Message
-from longrecall.requests import CompletionRequest
+from tests.chat.client import SYSTEM, Client, talk, texts, turns
 from tests.prompt.histories import assistant, calling, result, said_in, user
-from tests.upstream import fault_in, upstream
 
-SYSTEM = {"role": "system", "content": "Be brief."}
-
-
-class Client:
-    """Takes turns as the proxy does, with the replies that it is told to."""
-
-    def __init__(self, memory, name="ana"):
-        self.memory, self.name = memory, name
-
-    def begin(self, messages, session="now", **options):
-        request = CompletionRequest(messages=messages, longrecall={"top_k": 0} | options)
-        turn = self.memory.begin_turn(self.name, session, request)
-        assert fault_in(turn.body["messages"]) is None
-        return turn
-
-    def send(self, messages, reply, session="now", **options):
-        turn = self.begin(messages, session, **options)
-        self.memory.finish_turn(turn, Message(**reply))
-        return turn
-
-    def play(self, history, session="now"):
-        for end, message in enumerate(history):
-            if message["role"] == "assistant":
-                turn = self.send(history[:end], message, session)
-        return turn.addition.session
-
-    def stored(self, current=True):
-        return [m.text for m in self.memory.export(self.name) if m.current == current]
-
-
-@pytest.fixture
-def client(any_database, settings):
-    with upstream() as llm, Memory.open(settings.model_copy(update={"llm_url": llm.url})) as memory:
-        yield Client(memory)
-
-
-def talk(*texts):
-    return [say(text) for say, text in zip(itertools.cycle([user, assistant]), texts)]
-
-
-def turns(count):
-    return talk(*(f"{kind} {n}" for n in range(count) for kind in ("Question", "Answer")))
-
-
-def texts(messages):
-    return [message["content"] or "" for message in messages]
+pytestmark = pytest.mark.usefixtures("any_database")
 
 
 def test_twenty_resent_turns_a_regenerated_answer_and_an_edit(client):
@@ -67,12 +18,12 @@ def test_twenty_resent_turns_a_regenerated_answer_and_an_edit(client):
     client.play(history)
     assert client.stored() == texts(history)
 
-    turn = client.send(history[:-1], assistant("Better"), top_k=50, query="Answer 19")
+    turn = client.send(history[:-1], assistant("Better"), top_k=50, query="Answer 19", recent=1)
     assert turn.recall.recalled
     assert "Answer 19" not in said_in(turn.body["messages"])
-    edited = [*history[:-4], user("Reworded")]
-    turn = client.send(edited, assistant("So be it"), top_k=50, query="Question 18")
-    assert "Question 18" not in said_in(turn.body["messages"])
+    edited = [*history[:-4], user("Question 18, reworded")]
+    turn = client.send(edited, assistant("So be it"), top_k=50, query="Answer 18")
+    assert "Answer 18" not in said_in(turn.body["messages"])
     assert client.stored() == [*texts(edited), "So be it"]
     assert client.stored(current=False) == [*texts(history[-4:]), "Better"]
 
@@ -107,7 +58,7 @@ def test_a_client_may_leave_out_tool_exchanges_or_the_middle(client):
 def test_in_doubt_it_appends(client):
     client.play(talk("Yes", "Good", "No", "Pity"))
     client.send(talk("Other", "Good", "Then"), assistant("Well"))
-    assert client.stored() == ["Yes", "Good", "No", "Pity", "Other", "Good", "Then", "Well"]
+    assert client.stored() == ["Yes", "Good", "No", "Pity", "Then", "Well"]
 
 
 def test_a_changed_system_prompt_is_stored_and_alone_is_pinned(client):
@@ -124,7 +75,7 @@ def test_a_deleted_message_that_is_resent_is_neither_stored_nor_sent(client):
     client.play(history)
     client.memory.forget_message("ana", client.memory.search("ana", "PLUMTREE")[0].id)
     turn = client.send([*history, user("More")], assistant("Yes"), strategy="full")
-    assert texts(turn.body["messages"]) == ["Hello", "Hi", "Noted", "Next", "Right", "More"]
+    assert texts(turn.body["messages"]) == ["Hello", "Hi\n\nNoted", "Next", "Right", "More"]
 
     client.memory.forget_session("ana", "now")
     client.send([*history, user("PLUMTREE")], assistant("Again?"))
@@ -146,12 +97,26 @@ def test_two_tries_at_once_store_the_question_once(client):
     assert client.stored() == texts(turns(2)[:-1])
 
 
-def test_the_answer_to_a_question_that_was_edited_meanwhile_is_superseded(client):
-    client.play(turns(1))
-    slow = client.begin([*turns(1), user("First wording")])
-    client.send([*turns(1), user("Second wording")], assistant("Quick"))
+def test_the_answer_to_a_question_that_was_edited_away_meanwhile_is_superseded(client):
+    client.play(turns(2))
+    slow = client.begin([*turns(2), user("More")])
+    client.send([*turns(1), user("Question 1, reworded")], assistant("Quick"))
     client.memory.finish_turn(slow, Message(**assistant("Slow")))
-    assert client.stored(current=False) == ["First wording", "Slow"]
+    assert client.stored(current=False) == ["Question 1", "Answer 1", "More", "Slow"]
+
+
+def test_a_guessed_edit_leaves_the_window_and_is_still_found(client):
+    client.play([*turns(1), *talk("My kayak is red", "Nice")])
+    client.send([*turns(1), user("Book a dentist")], assistant("Done"))
+    assert client.stored(current=False) == ["My kayak is red", "Nice"]
+    assert client.memory.search("ana", "kayak")[0].text == "My kayak is red"
+    client.memory.add(
+        "copy", "now", [m.model_dump(exclude={"session"}) for m in client.memory.export("ana")]
+    )
+    assert client.memory.search("copy", "kayak")[0].text == "My kayak is red"
+
+    client.send([*turns(1), user("Book a doctor")], assistant("Booked"))
+    assert "dentist" not in str(client.memory.search("ana", "dentist"))
 
 
 def test_a_turn_comes_last_even_after_messages_dated_ahead(client):
@@ -176,10 +141,3 @@ def test_with_no_session_named_a_retry_continues_and_a_doubt_starts_anew(client)
     alike = {client.play(talk("Hi", "Yo"), None) for _ in range(2)}
     assert client.play(talk("Hi", "Yo", "So", "Well"), None) not in alike
     assert client.stored(current=False) == []
-
-
-def test_a_character_split_between_two_events_is_stored_whole():
-    reply = StreamedReply()
-    for delta in "Hi \ud83d", "\ude42 \ud83d":
-        reply.read(b"data: " + json.dumps({"choices": [{"delta": {"content": delta}}]}).encode())
-    assert (reply.message().text, reply.message().interrupted) == ("Hi 🙂 \ufffd", True)

@@ -10,6 +10,7 @@ from fastapi.routing import APIRoute
 
 from longrecall.api.bodies import CheckedRequest, read_body
 from longrecall.api.caller import Caller
+from longrecall.api.identity import named_user
 from longrecall.api.service import Service, service_of
 from longrecall.errors import Forbidden, Unauthorized
 from longrecall.messages import INSTRUCTING_ROLES, Message
@@ -74,6 +75,8 @@ class _GuardedRoute(APIRoute):
             key = request.state.key = await _identify(service, secret)
             require(request, need)
             user = request.path_params.get("user", "")
+            if need == "llm" and not user:
+                user = named_user(request) or (key.user if key else "")
             if key and user != key.user:
                 raise Forbidden("This key is bound to another user.")
             request.state.held.enter_context(service.admitted(user))

@@ -8,6 +8,7 @@ import time
 from contextlib import ExitStack, suppress
 from urllib.parse import unquote_to_bytes
 
+from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -50,6 +51,7 @@ class RequestMiddleware:
             _check_path(scope["raw_path"])
             limit = limits.UPLOAD_BYTES if _UPLOAD.fullmatch(scope["path"]) else limits.BODY_BYTES
             _check_size(int(headers.get(b"content-length", 0)), limit)
+            scope["state"]["sent_headers"] = Headers(raw=scope["headers"])
             # Every body is JSON, whatever curl calls it. No cookie is accepted, so that is safe.
             scope["headers"] = list((headers | {b"content-type": b"application/json"}).items())
             # Quotas that a route takes are released here, after the last byte of its answer.

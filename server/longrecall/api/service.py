@@ -25,6 +25,7 @@ _START_SECONDS = 30
 
 class Service:
     def __init__(self, settings: Settings, opening: Future[Memory]) -> None:
+        self.settings = settings
         self._opening = opening
         self._admin_key = ""
         self._in_flight = Counter[str]()

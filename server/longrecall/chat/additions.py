@@ -1,110 +1,138 @@
-"""Works out what a chat request adds to the log, and to which session."""
+"""Works out what a chat request adds to the log: its newest turn, and gaps in a known session."""
 
 import hashlib
-import uuid
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from longrecall.chat.reconciliation import Alignment, Said, align, continuation
+from longrecall.chat.recognition import Match, Recogniser
+from longrecall.fields import moment_at
 from longrecall.log import messages, refs, sessions, tombstones
 from longrecall.log.refs import MessageRef
 from longrecall.log.users import UserRow
-from longrecall.messages import INSTRUCTING_ROLES, Message
+from longrecall.messages import INSTRUCTING_ROLES, OWN_FIELDS, Message, SortKey
 
-# With no session named, a shared greeting or example must not pass for an edit of another chat.
-_MATCHES_TO_REGENERATE, _MATCHES_TO_EDIT = 3, 4
-_OURS = {"id", "timestamp", "session", "superseded", "interrupted"}
+_REWRITE_SHARE = 0.5
+"""A new wording plainly rewrites an old one if this share of the shorter one's words is in both."""
 
 
 class Addition(NamedTuple):
     session: str
     new: list[Message]
     rejected: Sequence[MessageRef]
+    """The end of the session, which the request edits or asks to have regenerated."""
+    hides: bool
+    """Whether the rejected messages are also to be hidden from search."""
+    sent: list[tuple[SortKey, Message]]
+    """The request's turns that were not deleted. Each has an id, even if it is not stored."""
+    unstored: set[str]
+    """The ids of those that the log neither holds nor gets."""
+    before: SortKey | None
+    """Where the stored messages end that precede the request's, or None if none does."""
+    prefill: str
+    """The start of the reply, if the request gives it."""
 
 
 def addition_of(
-    db: Connection, user: UserRow, session: str | None, request: Sequence[Message]
+    db: Connection,
+    user: UserRow,
+    session: str | None,
+    request: Sequence[Message],
+    *,
+    backfill: bool,
+    waiting: Collection[str],
 ) -> Addition:
     turns = [message for message in request if message.role not in INSTRUCTING_ROLES]
-    instructions = [message for message in request if message.role in INSTRUCTING_ROLES]
-    sent = [Said(m.role, user.hash(m.content_hash), bool(m.tool_calls)) for m in turns]
-    content_hashes = [message.content_hash for message in instructions]
-    keyed = [user.hash(each) for each in content_hashes]
-    deleted = tombstones.deleted_contents(db, user, keyed + [said.content_hash for said in sent])
-    session = session or _continued(db, user, turns, sent, deleted) or f"chat-{uuid.uuid4().hex}"
+    prefilled = bool(turns) and turns[-1].role == "assistant" and not turns[-1].tool_calls
+    said = turns[:-1] if prefilled else turns
+    match = Recogniser(db, user, said, waiting).match(session)
+    known, found, rejected = match.alignment
+    deleted = match.deleted - _said_anew(said, known)
 
-    alignment, stored, passed = _aligned(db, user, session, turns, sent, deleted)
-    new = turns[alignment.known :]
-    # A user may say a thing anew as their newest turn, and a tool may answer a new call as before.
-    if alignment.rejected or not alignment.known or any(each.role != "tool" for each in new):
-        asked = turns[-1] if turns and turns[-1].role == "user" else None
-        new = [m for m in new if m is asked or user.hash(m.content_hash) not in passed]
-    kept = stored[: len(stored) - len(alignment.rejected)]
-    if instructions and not deleted.intersection(keyed):
-        before = alignment.rejected[0].sort_key if alignment.rejected else messages.END
-        if content_hashes != [
-            e.message.content_hash for e in messages.instructions(db, user, session, before)
-        ]:
-            new = instructions + new
-    last, state = kept[-1] if kept else None, sessions.state(db, user, session)
-    position = repr((session, state and state.history_version, last and last.id))
-    return Addition(session, _identified(new, position), alignment.rejected)
+    first = known if found else 0 if backfill else turn_start(said)
+    ahead = range(min(found) if found and backfill else 0)
+    passed = deleted | match.interrupted
+    numbers = [n for n in (*ahead, *range(first, len(said))) if n not in passed]
+    new = [_to_store(said[n], found[min(found)] if n in ahead else None) for n in numbers]
+    instructions = _changed_instructions(db, user, match, request)
+    kept = match.stored[: len(match.stored) - len(rejected)]
+    state = sessions.state(db, user, match.session)
+    position = match.session, state and state.history_version, kept[-1].id if kept else None
+    stored = _identified(instructions + new, repr(position))
 
-
-def _aligned(
-    db: Connection,
-    user: UserRow,
-    session: str,
-    turns: Sequence[Message],
-    sent: Sequence[Said],
-    deleted: set[int],
-) -> tuple[Alignment, list[MessageRef], set[int]]:
-    """Also returns the end of the session, and the content hashes that must not be stored."""
-    stored = refs.ending(db, user, session, len(sent) + 1)
-    if alignment := continuation(sent, stored):
-        return alignment, stored, deleted
-    stored = refs.ending(db, user, session)
-    # A client keeps as much of an interrupted reply as reached it.
-    halves, whole = refs.interrupted_texts(db, user, session), {o.content_hash for o in stored}
-    passed = deleted | {
-        said.content_hash
-        for message, said in zip(turns, sent, strict=True)
-        if said.role == "assistant" and said.content_hash not in whole and not said.calls_tools
-        if any(half.lstrip().startswith(message.text.strip()) for half in halves)
-    }
-    return align(sent, stored, passed), stored, passed
+    added = (message.id for message in stored if message.role not in INSTRUCTING_ROLES)
+    ids = dict(zip(numbers, added, strict=True)) | {n: ref.id for n, ref in found.items()}
+    sent, sort_key = [], rejected[0].sort_key if rejected else messages.END
+    for n in reversed(range(len(turns))):
+        sort_key = found[n].sort_key if n in found else sort_key
+        if n not in deleted:
+            sent.append((sort_key, turns[n].model_copy(update={"id": ids.get(n, f"/{n}")})))
+    follows = 0 in found or not turn_start(said)
+    return Addition(
+        session=match.session,
+        new=stored,
+        rejected=rejected,
+        hides=not (rejected and known < len(said)) or _rewrites(db, said[known], rejected[0]),
+        sent=sent[::-1],
+        unstored={f"/{n}" for n in range(len(turns)) if n not in ids},
+        before=sort_key if follows else None,
+        prefill=turns[-1].raw_text if prefilled else "",
+    )
 
 
-def _continued(
-    db: Connection,
-    user: UserRow,
-    turns: Sequence[Message],
-    sent: Sequence[Said],
-    deleted: set[int],
-) -> str | None:
-    """Returns the one session that the request extends, or clearly edits."""
-    found: dict[tuple[int, bool], list[str]] = {}
-    answered = any(said.role == "assistant" for said in sent)
-    for session in refs.sessions_with(db, user, {said.content_hash for said in sent}):
-        (known, matched, rejected), stored, _ = _aligned(db, user, session, turns, sent, deleted)
-        if rejected:
-            least = _MATCHES_TO_REGENERATE if known == len(sent) else _MATCHES_TO_EDIT
-        else:
-            # A first message is a retry only of a session that holds nothing else.
-            least = min(2, len(stored)) if answered else len(stored)
-        if matched >= max(least, 1):
-            found.setdefault((matched, not rejected), []).append(session)
-    best = found[max(found)] if found else []
-    return best[0] if len(best) == 1 else None
+def turn_start(turns: Sequence[Message]) -> int:
+    """Returns where the newest turn starts, which is at the last run of user messages."""
+    start = max((n for n, message in enumerate(turns) if message.role == "user"), default=0)
+    while start and turns[start - 1].role == "user":
+        start -= 1
+    return start
+
+
+def _said_anew(said: Sequence[Message], known: int) -> set[int]:
+    """A user may say a deleted thing as their newest turn, and a tool may answer as before."""
+    if all(message.role == "tool" for message in said[known:]):
+        return set(range(known, len(said)))
+    return {len(said) - 1} if said and said[-1].role == "user" else set()
+
+
+def _changed_instructions(
+    db: Connection, user: UserRow, match: Match, request: Sequence[Message]
+) -> list[Message]:
+    """Returns the request's system and developer messages, if they are to be stored."""
+    if not (given := [message for message in request if message.role in INSTRUCTING_ROLES]):
+        return []
+    hashes, rejected = [message.content_hash for message in given], match.alignment.rejected
+    before = rejected[0].sort_key if rejected else messages.END
+    pinned = messages.instructions(db, user, match.session, before)
+    if hashes == [entry.message.content_hash for entry in pinned]:
+        return []
+    deleted = tombstones.sessions_by_content(db, user, [user.hash(each) for each in hashes])
+    return [] if deleted.keys() & {user.hash(match.session), None} else list(map(_to_store, given))
+
+
+def _rewrites(db: Connection, new: Message, old: MessageRef) -> bool:
+    """Whether a message is plainly another wording of the old one, rather than another question."""
+    if old.role != "user":
+        return True
+    texts = new.text, refs.messages_of(db, [old])[old.id].text
+    # Chinese and Japanese have no spaces, so each of their characters counts as a word.
+    one, other = (set(re.findall(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+", t.lower())) for t in texts)
+    return len(one & other) >= _REWRITE_SHARE * min(len(one), len(other))
+
+
+def _to_store(message: Message, ahead_of: MessageRef | None = None) -> Message:
+    fields = message.model_dump(exclude_unset=True, exclude=OWN_FIELDS - {"metadata"})
+    if ahead_of:
+        fields["timestamp"] = moment_at(ahead_of.sort_key.time - 1)
+    return Message(**fields)
 
 
 def _identified(new: Sequence[Message], position: str) -> list[Message]:
     """Gives each an id from its content and position, so that a retry stores it only once."""
     digest, identified = hashlib.blake2b(position.encode(), digest_size=16), []
     for message in new:
-        fields = message.model_dump(exclude_unset=True, exclude=_OURS)
-        digest.update(ascii(fields).encode())
-        identified.append(Message(**fields, id=digest.hexdigest()))
+        digest.update(ascii(message.model_dump(exclude_unset=True)).encode())
+        identified.append(message.model_copy(update={"id": digest.hexdigest()}))
     return identified

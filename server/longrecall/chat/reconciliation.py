@@ -6,7 +6,7 @@ exchanges, and it keeps sending messages that have been deleted here.
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from longrecall.log.refs import MessageRef
@@ -24,8 +24,8 @@ class Said(NamedTuple):
 class Alignment(NamedTuple):
     known: int = 0
     """How many of the sent messages, from the first, bring nothing new."""
-    matched: int = 0
-    """How many of those were found in the session."""
+    found: Mapping[int, MessageRef] = {}
+    """Those of them that the session holds, by their number in the request."""
     rejected: Sequence[MessageRef] = ()
     """The end of the session, which the request departs from."""
 
@@ -41,7 +41,7 @@ def continuation(sent: Sequence[Said], stored: Sequence[MessageRef]) -> Alignmen
         if sent[overlap - 1].content_hash == stored[-1].content_hash and ending.endswith(
             content_hashes[: 8 * overlap]
         ):
-            return Alignment(overlap, overlap)
+            return Alignment(overlap, dict(enumerate(stored[-overlap:])))
     return None if history else Alignment()
 
 
@@ -52,22 +52,33 @@ def align(sent: Sequence[Said], stored: Sequence[MessageRef], passed: Collection
     for at, ref in enumerate(stored):
         places[ref.content_hash].append(at)
         pairs[tuple(each.content_hash for each in stored[at : at + 2])].append(at)
-    first = next((n for n, said in enumerate(sent) if said.content_hash in places), None)
-    if first is None:
+    held = [n for n, said in enumerate(sent) if said.content_hash in places]
+    if not held:
         return Alignment()
-    starts = places[sent[first].content_hash]
+    # The first that matches may only look like a stored one, as an example or a deleted one can.
+    firsts = {held[0], next((n for n in held if sent[n].content_hash not in passed), held[0])}
+    starts = {
+        (n, at)
+        for n in firsts
+        for each in [places[sent[n].content_hash]]
+        for at in (each[0], *each[-_STARTS_TRIED:])
+    }
+    openers = [n for n in held if sent[n].content_hash == stored[0].content_hash]
+    starts |= {(n, 0) for n in openers[-_STARTS_TRIED:]}
     # Of equally good starts the latest is taken, which rejects the least.
-    known, matched, end = max(
-        _follow(sent, first, stored, at, pairs, passed)
-        for at in {starts[0], *starts[-_STARTS_TRIED:]}
+    found = max(
+        (_follow(sent, n, stored, at, pairs, passed) for n, at in sorted(starts)),
+        key=lambda found: (len(found) > 1, max(found), len(found), found[max(found)]),
     )
-    if matched < 2:
+    known, end = max(found) + 1, found[max(found)] + 1
+    if len(found) < 2:
         # One message proves little: people say "yes" again and again.
-        opens = all(said.content_hash in passed for said in sent[:first])
+        opens = all(said.content_hash in passed for said in sent[: known - 1])
         answered_anew = end == 1 and known < len(sent) and sent[known].role == "assistant"
-        if not (opens and (end == len(stored) or answered_anew)):
+        retried = end == len(stored) and known == len(sent)
+        if not (retried or (opens and (end == len(stored) or answered_anew))):
             return Alignment()
-    return Alignment(known, matched, stored[end:])
+    return Alignment(known, {n: stored[at] for n, at in found.items()}, stored[end:])
 
 
 def _follow(
@@ -77,13 +88,14 @@ def _follow(
     at: int,
     pairs: dict[tuple[int, ...], list[int]],
     passed: Collection[int],
-) -> tuple[int, int, int]:
-    """Returns where the agreement ends in the request, its length, and its end in the session."""
-    known = matched = end = 0
+) -> dict[int, int]:
+    """Returns where each message stands in the session, as far as the two agree."""
+    found = {}
     while number < len(sent) and at < len(stored):
         said = sent[number]
         if said.content_hash == stored[at].content_hash:
-            known, matched, end = (number := number + 1), matched + 1, (at := at + 1)
+            found[number] = at
+            number, at = number + 1, at + 1
         elif said.content_hash in passed:
             number += 1
         elif said.role != "tool" and not said.calls_tools and _is_tool_use(stored, at):
@@ -93,7 +105,7 @@ def _follow(
             if number + 1 == len(sent) or (index := bisect_right(later, at)) == len(later):
                 break
             at = later[index]
-    return known, matched, end
+    return found
 
 
 def _is_tool_use(stored: Sequence[MessageRef], at: int) -> bool:

@@ -1,46 +1,69 @@
-"""A turn of chat: store what is new, recall a prompt, and store the model's reply."""
+"""A turn of chat: recall a prompt, store what is new, and store the model's reply."""
 
-import json
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Mapping
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 from sqlalchemy import Connection
 
 from longrecall.chat.additions import Addition, addition_of
+from longrecall.chat.blocks import BlockCache
+from longrecall.chat.prompts import Plan, is_clients_own, plan_of
 from longrecall.errors import Conflict, InvalidInput
-from longrecall.fields import checked
+from longrecall.fields import moment_at
+from longrecall.formats import openai_chat
 from longrecall.log import Log, messages, sessions, tombstones, users
 from longrecall.log.users import UserRow
-from longrecall.messages import INSTRUCTING_ROLES, ChatMessage, Message
-from longrecall.prompt.message import PromptMessage
-from longrecall.recall import RecallContext, Recalled, Recaller
-from longrecall.requests import CompletionRequest, RecallRequest
+from longrecall.messages import Message, SortKey
+from longrecall.prompt.alternation import joined_contents
+from longrecall.recall import Recalled, Recaller
+from longrecall.requests import CompletionRequest
 from longrecall.results import Recall, Reply
+from longrecall.store.locks import UserLocks
 from longrecall.text.tokens import count_tokens
 from longrecall.write import Writer
 
-_DEFINITIONS = ("tools", "functions")
+_MAX_FOLLOWING = 32
 
 
 @dataclass(frozen=True)
 class Turn:
-    """A question that is stored, and the request that asks the model."""
+    """A question, and the request that asks the model."""
 
     user: UserRow
     addition: Addition
     recalled: Recalled
     body: dict[str, Any]
+    verbatim: bool
+    """Whether the body has the client's messages as they came, the block aside."""
+    stores: bool
+    deletions: int
+    """The checksum of the user's tombstones when the turn began."""
+    under_way: ExitStack = field(default_factory=ExitStack)
+    """Until it is closed, other turns neither see the question nor count as edits of it."""
 
     @property
     def recall(self) -> Recall:
         return self.recalled.recall
 
+    @property
+    def stored_ids(self) -> list[str]:
+        """The ids of the stored messages that the model is shown as turns."""
+        return [id for id in self.recall.recent if id not in self.addition.unstored]
+
+    @property
+    def losses(self) -> tuple[int, int]:
+        """How many of the client's messages the budget left out, and how many it shortened."""
+        if self.verbatim:
+            return 0, 0
+        sent = {message.id for _, message in self.addition.sent}
+        return len(sent - set(self.recall.recent)), len(self.recall.cut)
+
     def reply(self, message: Message, id: str | None) -> Reply:
         recall = self.recall
-        return Reply(reply=message.text, tokens=recall.tokens, id=id, recalled=recall.recalled)
+        return Reply(reply=message.raw_text, tokens=recall.tokens, id=id, recalled=recall.recalled)
 
 
 @dataclass(frozen=True)
@@ -49,56 +72,125 @@ class Chat:
     _writer: Writer
     _recaller: Recaller
     _user_row: Callable[[str], UserRow]
+    _defaults: Mapping[str, Any]
+    _lock: UserLocks = field(default_factory=UserLocks)
+    _blocks: BlockCache = field(default_factory=BlockCache)
+    _waiting: dict[str, str] = field(default_factory=dict)
+    """The id of each question that the model is answering, with its user."""
 
     def begin(self, user_id: str, session: str | None, request: CompletionRequest) -> Turn:
-        user, passed_on = self._user_row(user_id), request.model_extra or {}
-        options = request.longrecall.given() if request.longrecall else {}
-        session = session or options.get("session")
-        with self._log.read() as db:
-            try:
-                addition = addition_of(db, user, session, request.messages)
-            except ValueError as error:
-                raise InvalidInput(f"messages: one {error}. Nothing was stored.") from None
-        lookup = checked(RecallRequest, options | {"session": addition.session}, "longrecall")
-        context = RecallContext(
-            reserved=sum(_tokens_of(passed_on.get(name)) for name in _DEFINITIONS),
-            instructions=[each for each in request.messages if each.role in INSTRUCTING_ROLES],
-        )
-        rejected = [ref.id for ref in addition.rejected]
-        if addition.new:
-            replaces = rejected[0] if rejected else None
-            self._writer.add(user, addition.session, addition.new, replaces=replaces, restore=True)
-            user, addition = self._user_row(user_id), addition._replace(rejected=())
-        elif rejected:
-            # The answer to regenerate stays until there is another.
-            context = replace(context, before=addition.rejected[0].sort_key, rejected=rejected)
-        recalled = self._recaller.recall(user, lookup, context)
-        if not recalled.recall.recent:
-            raise InvalidInput("messages: there is nothing to answer. Add a user message.")
-        prompt = _as_sent(recalled, request.messages)
-        return Turn(user, addition, recalled, passed_on | {"messages": prompt})
+        with self._lock(user_id):
+            return self._begin(self._user_row(user_id), session, request)
 
     def finish(self, turn: Turn, reply: Message) -> str | None:
-        with suppress(Conflict):
-            return self._store(turn, reply)
-        # The client has it, and will send it again as history.
-        with self._log.write(turn.user.id) as db:
-            if user := users.numbered(db, turn.user.number):
-                said = user.hash(reply.content_hash)
-                tombstones.add(db, user, [(said, said, user.hash(turn.addition.session))])
-        return None
+        with turn.under_way, self._lock(turn.user.id):
+            if not turn.stores:
+                return None
+            reply = _continuing(turn.addition.prefill, reply)
+            with suppress(Conflict):
+                return self._store(turn, reply)
+            # The client has it, and will send it again as history.
+            with self._log.write(turn.user.id) as db:
+                if user := users.numbered(db, turn.user.number):
+                    said, session = user.hash(reply.content_hash), user.hash(turn.addition.session)
+                    tombstones.add(db, user, [(said ^ session, said, session)])
+            return None
 
-    def _store(self, turn: Turn, reply: Message) -> str:
-        user, (session, _, rejected), recall = turn.user, turn.addition, turn.recall
-        asked, outdated = recall.recent[-1], [ref.id for ref in rejected]
+    def _begin(self, user: UserRow, session: str | None, request: CompletionRequest) -> Turn:
+        options = {**self._defaults, **(request.longrecall.given() if request.longrecall else {})}
+        stores, backfill = options.pop("store", True), options.pop("backfill", False)
+        session, sent = session or options.get("session"), openai_chat.messages_in(request)
+        waiting = [id for id, asker in self._waiting.copy().items() if asker == user.id]
+        with self._log.read() as db:
+            deletions = tombstones.checksum(db, user)
+            try:
+                addition = addition_of(db, user, session, sent, backfill=backfill, waiting=waiting)
+            except ValueError as error:
+                raise InvalidInput(f"messages: one {error}. Nothing was stored.") from None
+
+        reserved = sum(map(count_tokens, openai_chat.definitions_in(request)))
+        plan = plan_of(options, sent, addition, reserved, waiting)
+        setting = deletions, addition.session if stores else session
+        recalled = self._recall(user, plan, (*setting, repr(options | {"now": None})))
+        if not set(recalled.recall.recent) - addition.unstored:
+            raise InvalidInput("messages: there is nothing to answer. Add a user message.")
+        if verbatim := plan.only_adds and is_clients_own(recalled.prompt, sent, addition):
+            join = partial(_with_block, recalled.recall.context)
+            body = openai_chat.body_adding(request, join, last=plan.lookup.layout == "cache")
+        else:
+            body = openai_chat.body_with(request, recalled.recall.messages)
+
+        if stores and addition.new:
+            self._add(user, addition)
+            user = self._user_row(user.id)
+            addition = addition._replace(rejected=())
+        turn = Turn(user, addition, recalled, body, verbatim, stores, deletions)
+        for message in addition.new[-1:] if stores else ():
+            if message.role == "user" and message.id:
+                self._waiting[message.id] = user.id
+                turn.under_way.callback(self._waiting.pop, message.id, None)
+        return turn
+
+    def _recall(self, user: UserRow, plan: Plan, setting: Hashable) -> Recalled:
+        """After a tool call it uses the question's block again, unless something was deleted."""
+        sent = [message for _, message in plan.context.sent]
+        asked = next((m.content_hash for m in reversed(sent) if m.role == "user"), None)
+        block = (
+            self._blocks.get(user, (setting, asked)) if sent and sent[-1].role == "tool" else None
+        )
+        recalled = self._recaller.recall(user, plan.lookup, replace(plan.context, block=block))
+        # A client that sends only what is new will not repeat the question.
+        for question in asked, None:
+            self._blocks.put(user, (setting, question), recalled.prompt.block)
+        return recalled
+
+    def _add(self, user: UserRow, addition: Addition) -> None:
+        replaces = addition.rejected[0].id if addition.rejected else None
+        self._writer.add(
+            user,
+            addition.session,
+            addition.new,
+            replaces=replaces,
+            hides=addition.hides,
+            restore=True,
+        )
+
+    def _store(self, turn: Turn, reply: Message) -> str | None:
+        """Puts the reply directly after its question, unless that has been answered meanwhile."""
+        user, session, asked = turn.user, turn.addition.session, turn.stored_ids[-1]
+        outdated = [ref.id for ref in turn.addition.rejected]
         with self._log.read() as db:
             rows = messages.rows_by_id(db, user, [asked, *outdated])
+            if not (row := rows.get(asked)):
+                raise Conflict("The question was deleted meanwhile.")
+            place = SortKey(row.sort_time, row.sequence)
+            later = [e.message for e in messages.after(db, user, session, place, _MAX_FOLLOWING)]
+        following = next((m for m in later if m.current and m.id not in outdated), None)
         fields: dict[str, object] = {}
+        # The answer to regenerate has stayed until now, when there is another.
         replaces = next((id for id in outdated if id in rows), None)
-        if asked in rows and rows[asked].superseded:
-            fields["superseded"], replaces = True, None
+        if row.superseded:
+            fields, replaces = (
+                {"superseded": True, "findable": row.findable and reply.current},
+                None,
+            )
+        elif following and following.role == "assistant":
+            return following.id if following.content_hash == reply.content_hash else None
+        elif following and following.role == "user" and not replaces:
+            fields = {"timestamp": moment_at(row.sort_time)}
         batch, intact = [reply.model_copy(update=fields)], partial(_is_intact, turn)
         return self._writer.add(user, session, batch, replaces=replaces, only_if=intact).ids[0]
+
+
+def _with_block(block: str, content: object) -> object:
+    return joined_contents([block, content]) if block else content
+
+
+def _continuing(prefill: str, reply: Message) -> Message:
+    """Puts a prefill ahead of the reply, unless the model's server has repeated it."""
+    if reply.raw_text.startswith(prefill):
+        return reply
+    return reply.model_copy(update={"content": prefill + reply.raw_text})
 
 
 def _is_intact(turn: Turn, db: Connection, user: UserRow) -> bool:
@@ -107,50 +199,13 @@ def _is_intact(turn: Turn, db: Connection, user: UserRow) -> bool:
         return False
     recall = turn.recall
     pinned = [id for each in turn.recalled.prompt.pinned for id in each.ids]
-    shown = {*pinned, *recall.recent, *(hit.id for hit in recall.recalled)}
+    shown = {*pinned, *turn.stored_ids, *(hit.id for hit in recall.recalled)}
     if shown - messages.rows_by_id(db, user, list(shown)).keys():
         return False
-    # A summary rests on too many messages to name, so any change to their session counts.
+    # A summary rests on too many messages to name, so any deletion in their session counts.
     state = sessions.state(db, user, turn.addition.session)
     return state is not None and (
-        not recall.summary or state.history_version == turn.recalled.history_version
+        not recall.summary
+        or state.history_version == turn.recalled.history_version
+        or tombstones.checksum(db, user) == turn.deletions
     )
-
-
-def _tokens_of(definitions: object) -> int:
-    return count_tokens(json.dumps(definitions, ensure_ascii=False)) if definitions else 0
-
-
-def _as_sent(recalled: Recalled, sent: Sequence[Message]) -> list[ChatMessage]:
-    """Returns the prompt, with a provider's own fields restored on the newest turn."""
-    prompt = list(recalled.recall.messages)
-    newest = sum(len(group.messages) for group in recalled.prompt.newest)
-    turns = [message for message in sent if message.role not in INSTRUCTING_ROLES]
-    shown = recalled.prompt.turns
-    for back in range(1, min(newest, len(turns)) + 1):
-        if _is_copy(shown[-back], turns[-back]):
-            prompt[-back] = _with_fields_of(turns[-back], prompt[-back])
-    return prompt
-
-
-def _is_copy(shown: PromptMessage, message: Message) -> bool:
-    if shown.cut or len(shown.ids) > 1:
-        return False
-    return Message.model_validate(shown.chat).content_hash == message.content_hash
-
-
-def _with_fields_of(message: Message, chat: ChatMessage) -> ChatMessage:
-    extra = (message.model_extra or {}).items()
-    own = {name: value for name, value in extra if value and name != "session"}
-    if message.tool_calls:
-        own["tool_calls"] = [
-            (call.model_extra or {}) | valid
-            for call, valid in zip(message.tool_calls, chat["tool_calls"], strict=True)
-        ]
-    if _kinds_of(chat["content"]) == _kinds_of(message.content) != []:
-        own["content"] = message.content
-    return chat | own
-
-
-def _kinds_of(content: str | list[dict[str, Any]] | None) -> list[str]:
-    return [part["type"] for part in content] if isinstance(content, list) else []

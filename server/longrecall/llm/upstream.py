@@ -1,7 +1,7 @@
 """The OpenAI-compatible server that --llm-url names."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import AsyncIterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
@@ -20,7 +20,7 @@ class Llm:
     def __init__(self, settings: Settings) -> None:
         if settings.llm_url and not settings.llm_url.startswith(("http://", "https://")):
             raise SetupError("--llm-url must be like https://api.openai.com/v1.")
-        self._url = (settings.llm_url or "").rstrip("/")
+        self._url = settings.llm_url or ""
         self._key = settings.llm_api_key.get_secret_value().strip() if settings.llm_api_key else ""
         self._model = settings.llm_model
         self.summary_model = (settings.summary_model or self._model) if self._url else None
@@ -31,19 +31,31 @@ class Llm:
 
     def request(self, path: str, body: dict[str, Any] | None = None) -> httpx.Request:
         """Builds a request that holds nothing of the caller's own but `body`."""
-        self.check()
-        headers = {"Content-Type": "application/json", "User-Agent": "longrecall"}
-        if self._key:
-            headers["Authorization"] = f"Bearer {self._key}"
         if body and self._model and not body.get("model"):
             body = body | {"model": self._model}
-        return httpx.Request(
-            "POST" if body else "GET",
-            f"{self._url}/{path}",
-            headers=headers,
-            content=json.dumps(body) if body else None,
-            extensions={"timeout": _TIMEOUT.as_dict()},
-        )
+        content = json.dumps(body).encode() if body else None
+        return self.raw_request("POST" if body else "GET", path, content, {})
+
+    def raw_request(
+        self,
+        method: str,
+        path: str,
+        content: bytes | AsyncIterable[bytes] | None,
+        headers: dict[str, str],
+        query: bytes = b"",
+    ) -> httpx.Request:
+        self.check()
+        headers = {"content-type": "application/json", "user-agent": "longrecall"} | headers
+        if self._key:
+            headers["authorization"] = f"Bearer {self._key}"
+        # Azure's URLs end in a query, such as ?api-version=.
+        base, _, own_query = self._url.partition("?")
+        url = httpx.URL(f"{base.rstrip('/')}/{path}")
+        if own_query or query:
+            params = httpx.QueryParams(query).merge(httpx.QueryParams(own_query))
+            url = url.copy_with(params=params)
+        timeout = {"timeout": _TIMEOUT.as_dict()}
+        return httpx.Request(method, url, headers=headers, content=content, extensions=timeout)
 
     def complete(self, body: dict[str, Any], seconds: float | None = None) -> Message:
         request = self.request("chat/completions", body)

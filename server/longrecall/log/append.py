@@ -60,6 +60,8 @@ class Write(NamedTuple):
     """Whether messages that were deleted are stored again."""
     now: int
     dimension: int
+    hides: bool = True
+    """Whether the messages that it replaces are also hidden from search."""
 
 
 class Appended(NamedTuple):
@@ -161,6 +163,7 @@ def _row(user: UserRow, write: Write, each: Incoming) -> dict[str, Any]:
         "role": message.role,
         "superseded": message.superseded,
         "interrupted": message.interrupted,
+        "findable": message.findable,
     }
 
 
@@ -201,9 +204,10 @@ def _supersede(
         ~_c.superseded,
         _c.sequence.not_in(kept),
     )
-    removals.add(db, tail, erases=False)
+    if write.hides:
+        removals.add(db, tail, erases=False)
     marking = schema.messages.update().where(tail).values(superseded=True)
-    current = db.execute(marking.where(~_c.interrupted)).rowcount
+    current = db.execute(marking.where(~_c.interrupted).values(findable=not write.hides)).rowcount
     db.execute(marking)
     sessions.grow(db, user, session_hash, messages=0, current=-current)
     removals.rewrite_history(db, user, session_hash, since)

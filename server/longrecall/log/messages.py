@@ -40,7 +40,7 @@ from longrecall.messages import (
 
 START, END = SortKey(-(2**62), 0), SortKey(2**62, 0)
 
-_MARKS = ("superseded", "interrupted")
+_MARKS = ("superseded", "interrupted", "findable")
 _OUTSIDE_THE_BODY = {"id", "session", "timestamp", "longrecall_facts", *_MARKS}
 _SAID = ("role", "content", "tool_calls", "tool_call_id")
 _PAGE_BYTES = 16 * 1024 * 1024

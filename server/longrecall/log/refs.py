@@ -8,10 +8,10 @@ from sqlalchemy import Connection, bindparam, func, select, text
 from longrecall import limits
 from longrecall.log import sessions, slots
 from longrecall.log.dialects import among
-from longrecall.log.messages import CURRENT, ROWS, entry_of
+from longrecall.log.messages import CURRENT, ROWS, entry_of, rows_by_sequence
 from longrecall.log.schema import INSTRUCTING, messages
 from longrecall.log.users import UserRow
-from longrecall.messages import Role, SortKey
+from longrecall.messages import Message, Role, SortKey
 
 _MAX_SESSIONS = 8
 _MAX_INTERRUPTED = 100
@@ -55,6 +55,12 @@ def ending(db: Connection, user: UserRow, session: str, limit: int = 2**62) -> l
         MessageRef(slots.unpack_text(data), role, content_hash, SortKey(*sort_key))
         for data, role, content_hash, *sort_key in reversed(db.execute(_ENDING, values).all())
     ]
+
+
+def messages_of(db: Connection, refs: Collection[MessageRef]) -> dict[str | None, Message]:
+    """Returns them by id."""
+    rows = rows_by_sequence(db, [ref.sort_key.sequence for ref in refs]) if refs else ()
+    return {entry.message.id: entry.message for entry in map(entry_of, rows)}
 
 
 def interrupted_texts(db: Connection, user: UserRow, session: str) -> list[str]:

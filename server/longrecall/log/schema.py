@@ -115,6 +115,7 @@ messages = Table(
     _column("role", Text),
     _column("superseded", Boolean),
     _column("interrupted", Boolean),
+    Column("findable", Boolean, nullable=False, default=False),  # Superseded, but with passages.
     Index("messages_by_id_hash", "user_number", "id_hash", unique=True),
     Index("messages_by_sort_key", *_IN_ORDER),
     Index("messages_by_content", "user_number", "content_hash"),

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
-from sqlalchemy import Connection, bindparam, exists, select, text
+from sqlalchemy import Connection, bindparam, exists, func, select, text
 
 from longrecall.log.dialects import among
 from longrecall.log.schema import tombstones
@@ -39,7 +39,20 @@ def present(db: Connection, user: UserRow, hashes: Collection[int]) -> set[int]:
     return set(db.scalars(select(_c.tombstone).where(_LISTED), values))
 
 
-def deleted_contents(db: Connection, user: UserRow, hashes: Collection[int]) -> set[int]:
-    """Returns those that are the content hashes of deleted or expired messages."""
-    query = select(_c.content_hash).where(_OF_USER, among(_c.content_hash, "hashes")).distinct()
-    return set(db.scalars(query, {"number": user.number, "hashes": list(hashes)}))
+def sessions_by_content(
+    db: Connection, user: UserRow, hashes: Collection[int]
+) -> dict[int | None, set[int]]:
+    """Returns those that are the content hashes of deleted messages, by their session's hash."""
+    query = select(_c.session_hash, _c.content_hash).where(
+        _OF_USER, among(_c.content_hash, "hashes")
+    )
+    found: dict[int | None, set[int]] = {}
+    for session, content in db.execute(query, {"number": user.number, "hashes": list(hashes)}):
+        found.setdefault(session, set()).add(content)
+    return found
+
+
+def checksum(db: Connection, user: UserRow) -> int:
+    """Returns a number that changes whenever one of the user's messages is deleted."""
+    query = select(func.sum(_c.tombstone % 1_000_000_007)).where(_OF_USER)
+    return int(db.scalar(query, {"number": user.number}) or 0)

@@ -96,7 +96,9 @@ class Memory:
         self._writer = Writer(
             committer, cutter, embedder, encoder, priority, extracts=bool(settings.extract_model)
         )
-        self._chat = Chat(log, self._writer, self._recaller, self.user_row)
+        self._chat = Chat(
+            log, self._writer, self._recaller, self.user_row, settings.recall_defaults
+        )
 
         runner = JobRunner(jobs)
         runner.start()
@@ -165,7 +167,9 @@ class Memory:
 
         With `llm=False` it asks the summary model for nothing.
         """
-        request = checked(RecallRequest, {"query": query, **options})
+        request = checked(
+            RecallRequest, self.settings.recall_defaults | {"query": query, **options}
+        )
         row = self.user_row(user, using=request.session)
         return self._recaller.recall(row, request, RecallContext(may_summarise=llm)).recall
 
@@ -177,20 +181,24 @@ class Memory:
         *,
         model: str | None = None,
         query: str | None = None,
+        store: bool = True,
         **options: Unpack[PromptOptions],
     ) -> Reply:
         """Stores the message, recalls, asks the language model, and stores its reply."""
         request = checked(
-            ChatRequest, {"message": message, "model": model, "query": query, **options}
+            ChatRequest,
+            {"message": message, "model": model, "query": query, "store": store, **options},
         )
         turn = self.begin_turn(user, checked(Id, session, "session"), request.as_completion())
-        reply = self._llm.complete(turn.body)
-        return turn.reply(reply, self.finish_turn(turn, reply))
+        with turn.under_way:
+            reply = self._llm.complete(turn.body)
+            return turn.reply(reply, self.finish_turn(turn, reply))
 
     def begin_turn(self, user: str, session: str | None, request: CompletionRequest) -> Turn:
         """Stores what is new in a chat request, and builds the request for the language model.
 
         With no session, it continues the one that the request extends, or starts a new one.
+        If the model gives no reply, close the turn's `under_way`.
         """
         self._llm.check()
         return self._chat.begin(user, session, request)

@@ -95,6 +95,9 @@ def enough_groups(config: StrategyConfig, groups: Iterable[MessageGroup]) -> lis
         if config.whole:
             continue
         count -= len(group.ids)
+        if config.elastic and not has_turn:
+            has_turn = group.opens_turn
+            continue
         if len(group.messages) > 1 or not _fits(group.messages, room):
             group = _at_shortest(_without_media(group))
         room = room - group.tokens if count >= 0 and _fits(group.messages, room) else -1
@@ -109,17 +112,15 @@ def begin(
     pinned: Sequence[PromptMessage],
     groups: Sequence[MessageGroup],
     reserved: int = 0,
-    *,
-    elastic: bool = False,
     block: Block | None = None,
 ) -> Prompt:
     """Returns a prompt with only what must be there, or raises OverBudget.
 
-    With `elastic`, the budget grows by that much. A `block` is kept if it can be made to fit.
+    A `block` is kept if it can be made to fit.
     """
     end = next((number for number, group in enumerate(groups, 1) if group.opens_turn), 0)
     prompt = Prompt(config, pinned, reserved + REPLY_TOKENS, groups[:end], older=groups[end:])
-    if elastic:
+    if config.elastic:
         more, fold = prompt.tokens, config.fold_tokens
         config = replace(config, budget=config.budget + more, fold_tokens=fold + more)
         prompt = replace(prompt, config=config)

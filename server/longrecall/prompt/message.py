@@ -144,7 +144,7 @@ def provider_fields(message: Message, extra: dict[str, Any]) -> dict[str, Any]:
     return {
         name: value
         for name, value in extra.items()
-        if value is not None
+        if value not in (None, [])
         and (_OF_PROVIDERS.fullmatch(name) if stored else name not in ("session", "refusal"))
     }
 

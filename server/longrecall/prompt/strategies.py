@@ -21,6 +21,8 @@ class StrategyConfig:
     """The window grows until it has this many messages, or the prompt `fold_tokens`."""
     fold_tokens: int = 0
     budget: int = 0
+    elastic: bool = False
+    """The budget grows by what the system prompt, tool definitions and newest turn take."""
     recall_budget: int = 0
     fact_budget: int = 0
     summary_budget: int = 0
@@ -43,7 +45,7 @@ _PRESETS: dict[Strategy, StrategyConfig] = {
 }
 
 
-def strategy_config(request: RecallRequest) -> StrategyConfig:
+def strategy_config(request: RecallRequest, *, elastic: bool = False) -> StrategyConfig:
     preset = _PRESETS[request.strategy]
     recent = preset.recent if request.recent is None or preset.whole else request.recent
     top_k = preset.top_k if request.top_k is None else request.top_k
@@ -54,6 +56,7 @@ def strategy_config(request: RecallRequest) -> StrategyConfig:
         fold_at=preset.fold_at and (request.fold_at or recent + _HYBRID_STEP),
         fold_tokens=int(request.budget * request.fold_share),
         budget=request.budget,
+        elastic=elastic,
         recall_budget=0 if top_k == 0 else request.recall_budget,
         fact_budget=preset.fact_budget if request.fact_budget is None else request.fact_budget,
         summary_budget=request.summary_budget or min(500, request.budget // 4),

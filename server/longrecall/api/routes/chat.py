@@ -2,22 +2,26 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 from urllib.parse import quote
 
 import httpx
 from fastapi import FastAPI, Request, Response
+from starlette.exceptions import HTTPException
 
 from longrecall.api.access import guarded_router, needs, require, require_for_messages
 from longrecall.api.caller import caller_of
+from longrecall.api.identity import named_session
 from longrecall.api.routes import relay
 from longrecall.api.routes.parameters import SessionId, UserId, example
 from longrecall.api.service import answer
 from longrecall.formats.openai_chat import reply_in
-from longrecall.llm.upstream import reaching
 from longrecall.messages import Message
 from longrecall.requests import ChatOptions, ChatRequest, CompletionRequest
 from longrecall.results import Reply
+
+if TYPE_CHECKING:
+    from longrecall.chat.turns import Turn
 
 
 @asynccontextmanager
@@ -54,9 +58,11 @@ async def chat(
     caller = caller_of(request)
     # Memory.chat is split up here, so that waiting for the model holds no write thread.
     turn = await caller.write(lambda: caller.memory.begin_turn(user, session, body.as_completion()))
+    _hold(request, turn)
     reply = await caller.run(caller.service.pools.llm, caller.service.llm.complete, turn.body)
-    id = await caller.write(caller.memory.finish_turn, turn, reply)
-    request.state.counts = {"tokens": turn.recall.tokens, "budget": body.budget}
+    # A client that gave up will ask again, and that must count as a retry.
+    gone = await request.is_disconnected()
+    id = None if gone else await caller.write(caller.memory.finish_turn, turn, reply)
     return answer(turn.reply(reply, id))
 
 
@@ -71,20 +77,36 @@ async def complete_in_session(
 @router.post(f"{_USER}/chat/completions", **_OPENAI)
 async def complete(request: Request, user: UserId, body: _Completion) -> Response:
     """The same, in the stored session that the messages extend, or else in a new one."""
-    return await _complete(request, user, None, body)
+    return await _complete(request, user, named_session(request), body)
+
+
+@router.post("/chat/completions", **_OPENAI)
+async def complete_for_anyone(request: Request, body: _Completion) -> Response:
+    """The same, for the key's own user, or with the admin key the one in `X-Longrecall-User`."""
+    caller = caller_of(request)
+    if not caller.user:
+        header = caller.service.settings.user_header
+        raise HTTPException(400, f"No user is named. Send their id in {header}, or use their key.")
+    return await complete(request, caller.user, body)
 
 
 @router.get(f"{_SESSION}/models", openapi_extra=needs("llm"))
 async def list_models_in_session(request: Request, user: UserId, session: SessionId) -> Response:
     """The language model server's own list."""
-    return await list_models(request, user)
+    return await list_models(request)
 
 
 @router.get(f"{_USER}/models", openapi_extra=needs("llm"))
-async def list_models(request: Request, user: UserId) -> Response:
+async def list_models_for_user(request: Request, user: UserId) -> Response:
+    """The language model server's own list."""
+    return await list_models(request)
+
+
+@router.get("/models", openapi_extra=needs("llm"))
+async def list_models(request: Request) -> Response:
     """The language model server's own list."""
     llm = caller_of(request).service.llm
-    return await relay.whole(await _send(request, llm.request("models")), llm)
+    return await relay.whole(await relay.send(request, llm.request("models")), llm)
 
 
 async def _complete(
@@ -94,14 +116,14 @@ async def _complete(
     require_for_messages(request, body.messages)
     caller = caller_of(request)
     turn = await caller.write(caller.memory.begin_turn, user, session, body)
-    request.state.counts = {"tokens": turn.recall.tokens, "budget": turn.recall.budget}
+    _hold(request, turn)
 
     async def keep(reply: Message) -> None:
         await caller.write(caller.memory.finish_turn, turn, reply)
 
     # Encoding a prompt with images would hold the event loop.
     asking = await caller.read(caller.service.llm.request, "chat/completions", turn.body)
-    answered = await _send(request, asking)
+    answered = await relay.send(request, asking)
     if relay.is_stream(answered):
         response: Response = relay.Relay(answered, keep)
     else:
@@ -113,16 +135,18 @@ async def _complete(
                 await keep(reply)
     response.headers["x-longrecall-session"] = quote(turn.addition.session)
     response.headers["x-longrecall-tokens"] = str(turn.recall.tokens)
+    if any(losses := turn.losses):
+        response.headers["x-longrecall-cut"] = "omitted={}, shortened={}".format(*losses)
     return response
+
+
+def _hold(request: Request, turn: "Turn") -> None:
+    """The turn is under way until the last byte of the answer, however the call ends."""
+    request.state.held.enter_context(turn.under_way)
+    request.state.counts = {"tokens": turn.recall.tokens}
 
 
 def _require_for(request: Request, options: ChatOptions | None) -> None:
     require(request, "write")
     if options and options.system is not None:
         require(request, "system")
-
-
-async def _send(request: Request, asking: httpx.Request) -> httpx.Response:
-    client: httpx.AsyncClient = request.app.state.upstream
-    with reaching():
-        return await client.send(asking, stream=True)

@@ -4,7 +4,7 @@ import json
 from collections.abc import AsyncIterator, Awaitable, Callable
 
 import httpx
-from fastapi import Response
+from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
@@ -21,6 +21,12 @@ def headers_of(answer: httpx.Response) -> dict[str, str]:
     return {
         k: v for k, v in answer.headers.items() if k.startswith(_PASSED_HEADERS) and v.isascii()
     }
+
+
+async def send(request: Request, asking: httpx.Request) -> httpx.Response:
+    client: httpx.AsyncClient = request.app.state.upstream
+    with reaching():
+        return await client.send(asking, stream=True)
 
 
 def is_stream(answer: httpx.Response) -> bool:
@@ -40,6 +46,20 @@ async def whole(answer: httpx.Response, llm: Llm) -> Response:
         )
     body = body if answer.is_success else llm.without_key(body)
     return Response(body, answer.status_code, headers_of(answer))
+
+
+class Passed(StreamingResponse):
+    """Streams an answer of any kind, unread."""
+
+    def __init__(self, answer: httpx.Response) -> None:
+        super().__init__(answer.aiter_bytes(), answer.status_code, headers_of(answer))
+        self._answer = answer
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await super().__call__(scope, receive, send)
+        finally:
+            await self._answer.aclose()
 
 
 class Relay(StreamingResponse):

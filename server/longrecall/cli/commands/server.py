@@ -22,6 +22,15 @@ from longrecall.cli.options import setting
 @setting("llm-model", "NAME", "Its model, where a request names none.")
 @setting("summary-model", "NAME", "The model that writes summaries.")
 @setting("extract-model", "NAME", "A model that writes facts from new turns. Default: none.")
+@setting(
+    "user-header", "NAME", "Names the user of /v1/chat/completions. Default: X-Longrecall-User."
+)
+@setting("session-header", "NAME", "Names its session. Default: X-Longrecall-Session.")
+@setting("budget", "TOKENS", "Of every recall and chat that gives none.", type=int)
+@setting("strategy", "NAME", "Of every recall and chat that gives none.")
+@setting("layout", "NAME", "Of every recall and chat that gives none.")
+@setting("recall-budget", "TOKENS", "Of every recall and chat that gives none.", type=int)
+@setting("fact-budget", "TOKENS", "Of every recall and chat that gives none.", type=int)
 @setting("session-ttl", "DURATION", "Erase sessions that go unused for this long, such as 30d.")
 @click.option("--while-needed", is_flag=True, hidden=True)
 def serve(while_needed: bool, **given: Any) -> None:
