@@ -1,4 +1,4 @@
-"""How much of each proxied prompt repeats the start of the one before, as providers' caches need."""
+"""How much of each proxied prompt repeats the start of the one before, which can be cached."""
 
 import itertools
 import json

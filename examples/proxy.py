@@ -21,7 +21,6 @@ def ask(model: str, session: str, question: str) -> None:
         model=model,
         messages=[{"role": "user", "content": question}],
         stream=True,
-        extra_body={"longrecall": {"budget": 2000}},
     )
     print(f"> {question}")
     for chunk in stream:

@@ -79,7 +79,7 @@ class Message(BaseModel):
     id: Id | None = Field(None, description="Unique within the user; made if absent.")
     timestamp: Moment | None = Field(None, description="ISO 8601 or Unix seconds; now if absent.")
     metadata: Metadata | None = None
-    superseded: bool = Field(False, description="Replaced by an edit: exported, never recalled.")
+    superseded: bool = Field(False, description="Replaced by an edit: exported, but in no window.")
     interrupted: bool = Field(False, description="An unfinished reply: exported, never recalled.")
     longrecall_facts: _ExportedFacts | None = Field(None, description="Written by an export.")
     findable: bool = Field(False, description="Superseded, but search and recall still find it.")

@@ -96,7 +96,7 @@ def test_keys_ttls_summaries_deletions_and_unfinished_work_survive_the_upgrade(u
         user = memory.user_row("ana")
         deleted = user.hash(Message(**said("The gate word is PLUMTREE.")).content_hash)
         with memory.log.read() as db:
-            assert tombstones.deleted_contents(db, user, [deleted]) == {deleted}
+            assert tombstones.sessions_by_content(db, user, [deleted])[None] == {deleted}
         assert memory.add("ana", "gate", [HELD["export"][-2]]).duplicates == 1
     assert "Upgrading the log" in caplog.text
     assert files_holding(unfinished.data, "leaver-7f3k") == []

@@ -67,7 +67,7 @@ def _drop_old_cache_marks(messages: list[ChatMessage], tools: object) -> None:
     """Anthropic refuses a fifth `cache_control`, and the log may hold one for every turn."""
     marked = [each for each in tools if isinstance(each, dict)] if isinstance(tools, list) else []
     # The system prompt's marks count first, and then the newest.
-    for message in sorted(messages[::-1], key=lambda m: m["role"] not in INSTRUCTING_ROLES):
+    for message in sorted(messages, key=lambda m: m["role"] in INSTRUCTING_ROLES)[::-1]:
         marked.append(message)
         if isinstance(message["content"], list):
             message["content"] = list(map(dict, message["content"]))

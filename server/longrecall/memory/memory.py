@@ -181,13 +181,12 @@ class Memory:
         *,
         model: str | None = None,
         query: str | None = None,
-        store: bool = True,
         **options: Unpack[PromptOptions],
     ) -> Reply:
         """Stores the message, recalls, asks the language model, and stores its reply."""
         request = checked(
             ChatRequest,
-            {"message": message, "model": model, "query": query, "store": store, **options},
+            {"message": message, "model": model, "query": query, **options},
         )
         turn = self.begin_turn(user, checked(Id, session, "session"), request.as_completion())
         with turn.under_way:

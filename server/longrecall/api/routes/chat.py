@@ -1,7 +1,7 @@
 """Routes that chat with a language model."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from typing import TYPE_CHECKING, Annotated, Any
 from urllib.parse import quote
 
@@ -28,7 +28,8 @@ if TYPE_CHECKING:
 async def _one_client(app: FastAPI) -> AsyncIterator[None]:
     limits = httpx.Limits(max_connections=None, max_keepalive_connections=64)
     async with httpx.AsyncClient(limits=limits) as app.state.upstream:
-        yield
+        with closing(app.state.service.llm):
+            yield
 
 
 router = guarded_router("Chat")
