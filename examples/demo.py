@@ -80,7 +80,7 @@ def main() -> None:
 
         for text in TURNS:
             memory.add("ana", "today", [{"role": "user", "content": text}])
-            recall = memory.recall("ana", session="today", budget=200, fact_budget=40)
+            recall = memory.recall("ana", session="today", budget=200)
             memory.forget_session("ana", "today")
             print(f'In a new chat she writes "{text}" Her prompt is:\n')
             for message in recall.messages:

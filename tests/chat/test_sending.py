@@ -131,6 +131,18 @@ def test_the_block_stays_the_same_through_tool_calls_until_something_is_deleted(
     assert "Berlin" not in said_in(client.fail(history[-resent:], top_k=5))
 
 
+def test_a_fact_that_is_changed_or_dismissed_during_a_turn_is_not_shown_or_repeated(client):
+    memory, history = client.memory, [user("Where is my kayak?")]
+    fact = memory.facts.add("ana", "My kayak is in Berlin.", pinned=True)
+    assert "Berlin" in said_in(client.send(history, calling("a")).body["messages"])
+    memory.facts.change("ana", fact.id, text="My kayak is in Oslo.")
+    turn = client.begin([*history, calling("a"), result("a")])
+    assert "Oslo" in turn.recall.context
+    assert "Berlin" not in turn.recall.context
+    memory.facts.dismiss("ana", fact.id)
+    assert memory.finish_turn(turn, Message(role="assistant", content="In Oslo.")) is None
+
+
 @pytest.mark.parametrize("resent", [1, 100])
 def test_an_instruction_from_the_first_turn_is_still_there(client, resent):
     history = talk("Translate each message into Polish.", "OK", "Cat", "Kot", "Dog", "Pies", "Owl")

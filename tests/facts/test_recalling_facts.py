@@ -128,6 +128,16 @@ def test_a_list_in_a_metadata_filter_means_any_of_them(person):
     assert {hit.session for hit in hits} == {"code", "health"}
 
 
+def test_a_filter_hides_the_sources_that_it_excludes_but_no_added_instruction(person):
+    user = person(busy=False)
+    for app in "home", "work":
+        message = {"id": app, "role": "user", "content": ALLERGY, "metadata": {"app": app}}
+        user.memory.add(user.user, app, [message], wait=True)
+    user.memory.facts.add(user.user, METRIC, kind="instruction")
+    recall = user.recall("give me a recipe", metadata={"app": "work"})
+    assert {fact.text: fact.sources for fact in recall.facts} == {ALLERGY: ["work"], METRIC: []}
+
+
 def test_no_budget_for_facts_leaves_them_out(ana):
     recall = ana.recall("give me a recipe", fact_budget=0)
     assert not recall.facts

@@ -1,7 +1,5 @@
 """Puts the routes together."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, closing
 from typing import Any
 
 from fastapi import FastAPI
@@ -30,12 +28,6 @@ class _App(FastAPI):
         return document
 
 
-@asynccontextmanager
-async def _closing_llm(app: FastAPI) -> AsyncIterator[None]:
-    with closing(app.state.service.llm):
-        yield
-
-
 def create_app(service: Service) -> FastAPI:
     app = _App(
         title="longrecall",
@@ -43,7 +35,6 @@ def create_app(service: Service) -> FastAPI:
         description="Long-term memory for assistants. `longrecall key` prints the key to use.",
         responses={"4XX": _PROBLEM, "5XX": _PROBLEM},
         redoc_url=None,
-        lifespan=_closing_llm,
         # A redirect would turn a DELETE with an empty last id into one of something larger.
         redirect_slashes=False,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},

@@ -2,8 +2,12 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 
+from sqlalchemy import Connection
+
+from longrecall.facts.store.records import parse_id
+from longrecall.log import facts, messages
 from longrecall.log.users import UserRow
 from longrecall.prompt.block import Block
 
@@ -27,3 +31,13 @@ class BlockCache:
             self._blocks.move_to_end((user.id, key))
             if len(self._blocks) > _MAX_BLOCKS:
                 self._blocks.popitem(last=False)
+
+
+def is_intact(db: Connection, user: UserRow, block: Block, more: Sequence[str] = ()) -> bool:
+    """Whether the block's messages and these `more` still exist, and its facts are unchanged."""
+    ids = {*more, *(hit.id for hit in block.hits)}
+    if ids - messages.rows_by_id(db, user, list(ids)).keys():
+        return False
+    shown = {parse_id(fact.id) or 0: fact.text for fact in block.facts}
+    stored = facts.in_force_by_id(db, user, shown) if shown else {}
+    return all(any(row.text == text for row in stored.get(id, ())) for id, text in shown.items())

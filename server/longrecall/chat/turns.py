@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from longrecall.chat.additions import Addition, addition_of
-from longrecall.chat.blocks import BlockCache
+from longrecall.chat.blocks import BlockCache, is_intact
 from longrecall.chat.prompts import Plan, is_clients_own, plan_of
 from longrecall.errors import Conflict, InvalidInput
 from longrecall.fields import moment_at
@@ -132,12 +132,15 @@ class Chat:
         return turn
 
     def _recall(self, user: UserRow, plan: Plan, setting: Hashable) -> Recalled:
-        """After a tool call it uses the question's block again, unless something was deleted."""
+        """After a tool call it uses the question's block again, unless something in it is gone."""
         sent = [message for _, message in plan.context.sent]
         asked = next((m.content_hash for m in reversed(sent) if m.role == "user"), None)
         block = (
             self._blocks.get(user, (setting, asked)) if sent and sent[-1].role == "tool" else None
         )
+        if block:
+            with self._log.read() as db:
+                block = block if is_intact(db, user, block) else None
         recalled = self._recaller.recall(user, plan.lookup, replace(plan.context, block=block))
         # A client that sends only what is new will not repeat the question.
         for question in asked, None:
@@ -199,8 +202,7 @@ def _is_intact(turn: Turn, db: Connection, user: UserRow) -> bool:
         return False
     recall = turn.recall
     pinned = [id for each in turn.recalled.prompt.pinned for id in each.ids]
-    shown = {*pinned, *turn.stored_ids, *(hit.id for hit in recall.recalled)}
-    if shown - messages.rows_by_id(db, user, list(shown)).keys():
+    if not is_intact(db, user, turn.recalled.prompt.block, [*pinned, *turn.stored_ids]):
         return False
     # A summary rests on too many messages to name, so any deletion in their session counts.
     state = sessions.state(db, user, turn.addition.session)

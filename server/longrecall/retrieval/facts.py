@@ -63,7 +63,9 @@ class Choice:
             if stated := [n for n in stated if clear[n] and facts.rows[n].text in passage.text]:
                 groups = group_with_newer(stated, facts.columns, clear)
                 rows = sorted({n for group in groups for n in group} - set(stated), reverse=True)
-                quotes = (each for each in map(facts.chosen, rows) if each.is_quote)
+                quotes = (
+                    each for each in (facts.chosen(n, admitted) for n in rows) if each.is_quote
+                )
                 newer = [each.as_passage()._replace(fact=each.fact) for each in quotes]
                 scored = scored._replace(corrections=(*scored.corrections, *newer))
             yield scored
@@ -82,7 +84,8 @@ class FactRetriever:
         turn = _corrected(model.classify_turn(query.text, parsed.vector), query)
         if not budget or not (facts := self.cache.of(user)).rows:
             return Choice(turn)
-        admitted = self._admitted(facts, parsed.filter)
+        passing = self._admitted(facts, parsed.filter)
+        admitted = passing.copy()
         for message in facts.by_message.keys() & shown:
             for row in facts.by_message[message]:
                 if facts.rows[row].origin == "said":
@@ -96,7 +99,8 @@ class FactRetriever:
             admitted=admitted,
             turn=turn,
         )
-        return Choice(turn, [list(map(facts.chosen, group)) for group in groups], facts, admitted)
+        chosen = [[facts.chosen(row, passing) for row in group] for group in groups]
+        return Choice(turn, chosen, facts, admitted)
 
     def _admitted(self, facts: UserFacts, filter: Filter) -> Mask:
         if filter == Filter(filter.roles) and "user" in (filter.roles or ["user"]):
@@ -108,8 +112,8 @@ class FactRetriever:
         admitted = np.array([filter.admits(passage) for passage in passages], bool)
         for number, row in enumerate(facts.rows):
             if not row.sequence:
-                # With no message for a filter to judge, a pinned fact is in every prompt.
-                admitted[number] |= row.pinned
+                # With no message for a filter to judge, what is standing is in every prompt.
+                admitted[number] |= row.pinned or row.kind == "instruction"
             elif row.origin == "extracted":
                 admitted[number] = admitted[facts.by_id[row.id]].all()
         return admitted

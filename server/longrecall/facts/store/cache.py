@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from longrecall.facts.chosen import ChosenFact
-from longrecall.facts.columns import Described, FactColumns, describe
+from longrecall.facts.columns import Described, FactColumns, Mask, describe
 from longrecall.facts.model import FactModel
 from longrecall.facts.store.records import fact_of, passage_of
 from longrecall.log import Log, facts, users
@@ -36,14 +36,17 @@ class UserFacts:
     def passages(self) -> list[Passage]:
         return [passage_of(row, number) for number, row in enumerate(self.rows)]
 
-    def chosen(self, number: int) -> ChosenFact:
-        if number not in self._chosen:
-            row = self.rows[number]
-            # An extracted fact rests on all its sources, and a said one on those up to this.
-            own = [n for n in self.by_id[row.id] if n <= number or row.origin == "extracted"]
-            fact = fact_of([self.rows[n] for n in own])
-            self._chosen[number] = ChosenFact(fact, passage_of(row, number), line_tokens(row.text))
-        return self._chosen[number]
+    def chosen(self, number: int, admitted: Mask) -> ChosenFact:
+        """Its sources are those of its messages that the filters admit."""
+        row = self.rows[number]
+        # An extracted fact rests on all its sources, and a said one on those up to this.
+        own = (n for n in self.by_id[row.id] if n <= number or row.origin == "extracted")
+        key = tuple(n for n in own if n == number or admitted[n])
+        if len(key) == 1 and number in self._chosen:
+            return self._chosen[number]
+        fact = fact_of([self.rows[n] for n in key])
+        chosen = ChosenFact(fact, passage_of(row, number), line_tokens(row.text))
+        return self._chosen.setdefault(number, chosen) if len(key) == 1 else chosen
 
 
 class FactCache:
