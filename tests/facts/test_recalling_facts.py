@@ -1,12 +1,15 @@
 """What a recall shows of a user's facts, with the real model and at the defaults."""
 
 import re
+from pathlib import Path
+from statistics import fmean
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from longrecall.evaluation.trial import Trial
+from longrecall.evaluation.histories import read_history
+from longrecall.evaluation.trial import Trial, asked_at, share_shown
 from longrecall.text.tokens import count_tokens
 from tests.ranking import chatter
 from tests.ranking.chatter import apart, session
@@ -158,3 +161,13 @@ def test_no_fact_closes_its_frame_or_passes_the_budget(person, endings, budget):
     if opening := re.match(r"<(facts\d*)>\n", recall.context):
         inside, _ = recall.context.split(f"</{opening[1]}>")
         assert all(fact.text in inside for fact in recall.facts if fact.pinned)
+
+
+def test_a_terse_history_keeps_its_quality(person):
+    """A model wrote and labelled the history, without sight of the ranker."""
+    history = read_history(Path(__file__).with_name("terse_history.json"))
+    user, shown = person(history.messages, busy=False), []
+    for question in history.questions:
+        recall = user.recall(question.question, now=asked_at(question, history), budget=400)
+        shown.append(share_shown(question, recall.recalled, recall.facts))
+    assert fmean(shown) >= 0.9

@@ -21,6 +21,8 @@ def group_with_newer(rows: Sequence[int], facts: FactColumns, admitted: Mask) ->
 
 def _group(first: int, facts: FactColumns, admitted: Mask) -> list[int]:
     group = [first]
+    if not len(_links_of(first, facts).updates):
+        return group
     # The loop also visits the rows that it appends, so an update brings its own update.
     for row in group:
         if len(group) >= tuning.MAX_GROUP_FACTS:

@@ -98,13 +98,15 @@ class _Packing:
         return Block("".join([*texts, closing.text]), hits, tokens, facts)
 
     def _is_full(self) -> bool:
-        hits = (not line.scored.fact for line in self._lines.values())
-        return self._top_k is not None and sum(hits) == self._top_k
+        return self._top_k is not None and self._top_k == sum(
+            not line.scored.fact for line in self._lines.values()
+        )
 
     def _covers(self, sentence: Passage) -> bool:
         """Whether it is a piece cut from a message, and a whole passage here has the same text."""
-        passages = (line.scored.passage for line in self._lines.values())
-        return sentence.id < 0 and any(p.id > 0 and sentence.text in p.text for p in passages)
+        return sentence.id < 0 and any(
+            id > 0 and sentence.text in line.scored.passage.text for id, line in self._lines.items()
+        )
 
     def _take_linked(self, scored: ScoredPassage) -> bool:
         """If a passage and its corrections do not all fit, the newest correction goes in alone."""

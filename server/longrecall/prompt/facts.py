@@ -12,7 +12,7 @@ A line with no date has that of the line above.
 """
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from datetime import date
 from functools import lru_cache
 from typing import NamedTuple
@@ -43,7 +43,9 @@ class FactFrame:
         self._opening = _part(f"<facts{self._number}>\n")
         self._closing = _part(f"</facts{self._number}>\n")
         self._lines: dict[str, _Line] = {}
-        self._days: set[tuple[int, date]] = set()
+        self._headed: set[Hashable] = set()
+        """The sections that have a heading, and the days in each that have a date."""
+        self._names: dict[str, Part] = {}
         self._tokens = self._opening.tokens + self._closing.tokens
 
     @property
@@ -57,22 +59,24 @@ class FactFrame:
 
     def take(self, group: Iterable[ChosenFact], budget: int) -> bool:
         """Takes all of the group that is new, or nothing if the frame would pass the budget."""
-        lines = {
-            each.fact.id: self._line(each) for each in group if each.fact.id not in self._lines
-        }
-        days, cost = set(self._days), 0
+        new = [each for each in group if each.fact.id not in self._lines]
+        cost = self._tokens + sum(each.tokens for each in new)
+        if cost > budget:
+            return False
+        lines, headed = {each.fact.id: self._line(each) for each in new}, set[Hashable]()
         for section, day, chosen in lines.values():
             if self._number and self._number in f"{chosen.passage.name} {chosen.fact.text}":
                 return False
-            if not any(section == taken for taken, _ in days):
+            if section not in self._headed and section not in headed:
                 cost += self._heading(section).tokens
-            cost += self._label(chosen, None if (section, day) in days else day).tokens
-            cost += chosen.tokens
-            days.add((section, day))
-        if self._tokens + cost > budget:
+            is_dated = (section, day) in self._headed or (section, day) in headed
+            cost += self._label(chosen, None if is_dated else day).tokens
+            headed |= {section, (section, day)}
+        if cost > budget:
             return False
         self._lines |= lines
-        self._days, self._tokens = days, self._tokens + cost
+        self._headed |= headed
+        self._tokens = cost
         return True
 
     def render(self, without: Iterable[ChosenFact] = ()) -> Part:
@@ -102,7 +106,8 @@ class FactFrame:
         dated = f"{self._number and ' '}{day.isoformat()}" if day else ""
         label = _part(f"{MARKER}{self._number}{dated}")
         if name := chosen.passage.name:
-            named = Part.of(f" {speaker_name(name)}:")
+            if not (named := self._names.get(name)):
+                named = self._names[name] = Part.of(f" {speaker_name(name)}:")
             return Part(label.text + named.text, label.tokens + named.tokens)
         return label
 

@@ -104,7 +104,7 @@ def _without(
 
     def trimmed(scored: ScoredPassage) -> list[ScoredPassage]:
         text = scored.passage.text
-        if scored.passage.role != "user" or not any(fact in text for fact in texts):
+        if scored.passage.role != "user" or not any(map(text.__contains__, texts)):
             return [scored]
         if text.strip() in texts:
             if scored.passage.id > 0 and all(hit.id != scored.passage.message for hit in whole):
@@ -123,6 +123,9 @@ def _without(
         return [scored._replace(passage=passage, tokens=line_tokens(passage.text))]
 
     for scored in ranked if texts else ():
+        if not (scored.context or scored.corrections):
+            yield from trimmed(scored)
+            continue
         context = itertools.chain.from_iterable(map(trimmed, scored.context))
         corrections = tuple(itertools.chain.from_iterable(map(trimmed, scored.corrections)))
         if kept := trimmed(scored):

@@ -103,7 +103,6 @@ class Candidates:
 
     def _read_order(self) -> None:
         self.messages, self.sessions = Runs(self.fields["sequence"]), Runs(self.fields["session"])
-        self.sequences = np.array(self.fields["sequence"], np.int64)
         self.timestamps = np.array(self.fields["timestamp"], np.int64)
         previous = np.array([id or 0 for id in self.fields["previous"]], np.int64)
         self.opens_session = previous == 0
@@ -130,18 +129,23 @@ class Candidates:
         self.short_answer = (self.has(Flag.SHORT_ANSWER) | terse) & self.follows & ~self.excerpt
 
     def _match_facts(self) -> None:
-        self.states_fact, self.in_passing = np.zeros(self.size), np.zeros(self.size, bool)
-        """The first is 1 if it states the fact that bears most on the query, and less for a later
-        fact. The second says whether that fact is much closer to the query than the whole is."""
+        self.states_fact = np.zeros(self.size)
+        """1 if it states the fact that bears most on the query, and less for a later fact."""
+        self.in_passing = np.zeros(self.size, bool)
+        """Whether that fact is much closer to the query than the whole passage is."""
         if not (facts := self.query.facts):
             return
         vectors = widen(b"".join([fact.vector or b"" for fact in facts])).reshape(len(facts), -1)
         meanings = self.calibration.meaning(vectors @ self.vector) - _MATCHING["in_passing_margin"]
-        for place, fact in reversed(list(enumerate(facts))):
-            for index in np.flatnonzero(self.sequences == fact.sequence).tolist():
-                if fact.text in self.passages[index].text:
+        places: dict[int, list[int]] = {}
+        for place, fact in enumerate(facts):
+            places.setdefault(fact.sequence, []).append(place)
+        for index, passage in enumerate(self.passages):
+            for place in places.get(passage.sequence, ()):
+                if facts[place].text in passage.text:
                     self.states_fact[index] = 1 / (1 + place / _MATCHING["facts_to_halve"])
                     self.in_passing[index] = meanings[place] > self.meaning[index]
+                    break
 
     def _match_words(self) -> None:
         words, term_weights, stored = (

@@ -90,7 +90,8 @@ class Retriever:
         # A question that is stored already finds itself, which must not cost a candidate.
         own = user.passages - corpus.passages
         limit = min(max(_W["candidates"], wanted) + own, _W["max_candidates"])
-        known = {*ending, *self._stating(query.facts)}
+        # A statement shares few words with the messages that bear on it, so its facts lead there.
+        known = {*ending, *self._stating(query.facts if query.kind == "statement" else ())}
         while True:
             found = self._indexer.search(user, _searches(query, vector, corpus, searched, limit))
             read = self._read(user, known.union(*found), filter, passages.around)
