@@ -25,7 +25,7 @@ from longrecall.ranking.ranker import ScoredPassage
 from longrecall.ranking.weights import WEIGHTS
 from longrecall.requests import RecallRequest, SearchRequest
 from longrecall.results import Hit, Recall
-from longrecall.retrieval.facts import FactRetriever, fact_share, passage_tokens
+from longrecall.retrieval.facts import FactRetriever
 from longrecall.retrieval.retriever import RECENT_MESSAGES, Retriever
 from longrecall.summaries.summariser import Summariser
 
@@ -122,23 +122,21 @@ class Recaller:
         parsed = self.retriever.parse(user, text, request, session.recent)
 
         fact_tokens = min(config.fact_budget, total)
-        choice = self.facts.choose(user, parsed, min(2 * fact_tokens, total), shown)
+        choice = self.facts.choose(user, parsed, fact_tokens, shown)
         ranked: Iterable[ScoredPassage] = ()
         room, confidence = min(config.recall_budget - FRAMING_TOKENS, total), 0.0
         if room > 0 and text.strip() and user.passages:
             wanted = min(config.top_k or room, room // WEIGHTS.retrieval["tokens_per_hit"])
             candidates = self.retriever.retrieve(user, choice.told_to(parsed), wanted, shown)
             ranking = self.retriever.rank(user, candidates, parsed.filter, shown)
-            ranked = ranking.relevant(
-                request.explain, passage_tokens(choice.turn, ranking.confidence)
-            )
+            ranked = ranking.relevant(request.explain, choice.passage_tokens(ranking.confidence))
             ranked, confidence = choice.with_newer(ranked, parsed.query), ranking.confidence
 
-        relevant = int(fact_share(choice.turn) * total) if room > 0 else total
+        relevant = int(choice.fact_share * total) if room > 0 else total
         shares = Room(total, fact_tokens, min(relevant, fact_tokens), room, config.top_k)
-        for_task, zone = choice.turn.task + choice.turn.profile > 0.5, ZoneInfo(request.timezone)
+        zone = ZoneInfo(request.timezone)
         block = pack_memory(
-            choice.groups, ranked, shares, for_task=for_task, now=request.now, zone=zone
+            choice.groups, ranked, shares, for_task=choice.for_task, now=request.now, zone=zone
         )
         return block, confidence
 

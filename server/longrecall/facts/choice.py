@@ -78,7 +78,7 @@ def _relevant(scores: Floats, candidates: Mask, turn: TurnKind) -> list[int]:
     gap = turn.past * tuning.PAST_SCORE_GAP + (1 - turn.past) * tuning.MAX_SCORE_GAP
     threshold = max(
         tuning.MIN_SCORE
-        + tuning.NO_MEMORY_PENALTY * turn.no_memory
+        + tuning.NO_MEMORY_PENALTY * turn.no_memory**1.5
         + tuning.PAST_PENALTY * turn.past,
         float(scores[candidates].max()) - gap,
     )

@@ -77,7 +77,7 @@ MAX_SCORE_GAP = 9.0
 PAST_SCORE_GAP = 3.5
 """This gap applies instead to a question about the past, which one or two facts will answer."""
 NO_MEMORY_PENALTY = 11.0
-"""The minimum score rises by this much, times the probability that a turn needs no memory."""
+"""The minimum score rises by up to this much, as it gets likelier that a turn needs no memory."""
 PAST_PENALTY = 3.0
 """It rises by this much for a question about the past, which passages answer too."""
 PROFILE_THRESHOLD = 0.5
@@ -86,11 +86,11 @@ PROFILE_REPEAT_PENALTY = 0.1
 """In such an answer, a fact loses this much for each better fact on its subject."""
 PROFILE_CONSTRAINT_WEIGHT = 0.3
 """In such an answer, a fact such as an allergy gains this much."""
-BUDGET_MARGIN = 1.5
+BUDGET_MARGIN = 2.0
 """No more facts are offered once their estimated tokens exceed the budget by this factor."""
 MAX_GROUPS = 40
 """At most this many instructions are chosen, and this many facts for "what do you know?"."""
-MAX_RELEVANT = 26
+MAX_RELEVANT = 29
 """At most this many facts are chosen because they bear on a query."""
 INSTRUCTION_SHARE = 0.5
 """Instructions beyond this share of the budget come after the facts that bear on the request."""

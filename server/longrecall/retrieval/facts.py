@@ -31,10 +31,33 @@ class Choice:
     """The facts for one recall."""
 
     turn: TurnKind
+    looks_back: bool
     groups: list[list[ChosenFact]] = field(default_factory=list)
     """In order of priority. A group is a fact and the newer ones that may replace it."""
     _facts: UserFacts | None = None
     _admitted: Mask | None = None
+
+    @property
+    def for_task(self) -> bool:
+        return self.turn.task + self.turn.profile > 0.5 and not self.looks_back
+
+    @property
+    def fact_share(self) -> float:
+        """The share of the room that facts may take. A question needs passages more."""
+        wanting = self.turn.task + self.turn.profile + self.turn.no_memory
+        return min(wanting / _W["task_for_all_facts"], 1)
+
+    def passage_tokens(self, confidence: float) -> float:
+        """Returns how many tokens of earlier messages the turn is likely to need."""
+        turn = self.turn
+        need = max(
+            turn.past + turn.statement * _W["statement_need"], self.looks_back * _W["plain_need"]
+        )
+        usual = _W["need_tokens_at_even_odds"] * need / max(1 - need, 1e-6)
+        usual += _W["task_tokens"] * (turn.task + turn.profile)
+        # What looks like general knowledge may still be the user's own, so a sure match gets a line.
+        least = _W["tokens_of_a_sure_match"] * (confidence > _W["sure_confidence"])
+        return max(usual * max(1 - turn.no_memory / _W["no_memory_at"], 0) ** 2, least)
 
     def told_to(self, parsed: ParsedQuery) -> ParsedQuery:
         """Adds the best facts to the query, so that the messages which state them rank higher."""
@@ -81,9 +104,11 @@ class FactRetriever:
     ) -> Choice:
         """`shown` are the ids of the messages that stand in the prompt anyway."""
         model, query = self.cache.model, parsed.query
-        turn = _corrected(model.classify_turn(query.text, parsed.vector), query)
+        turn, looks_back = model.classify_turn(query.text, parsed.vector), _looks_back(query)
+        if looks_back:
+            turn = turn._replace(no_memory=0, past=turn.past + turn.no_memory)
         if not budget or not (facts := self.cache.of(user)).rows:
-            return Choice(turn)
+            return Choice(turn, looks_back)
         passing = self._admitted(facts, parsed.filter)
         admitted = passing.copy()
         for message in facts.by_message.keys() & shown:
@@ -100,7 +125,7 @@ class FactRetriever:
             turn=turn,
         )
         chosen = [[facts.chosen(row, passing) for row in group] for group in groups]
-        return Choice(turn, chosen, facts, admitted)
+        return Choice(turn, looks_back, chosen, facts, admitted)
 
     def _admitted(self, facts: UserFacts, filter: Filter) -> Mask:
         if filter == Filter(filter.roles) and "user" in (filter.roles or ["user"]):
@@ -119,28 +144,8 @@ class FactRetriever:
         return admitted
 
 
-def passage_tokens(turn: TurnKind, confidence: float) -> float:
-    """Returns how many tokens of earlier messages a turn of this kind is likely to need."""
-    need = turn.past + turn.statement * _W["statement_need"]
-    odds = need / max(1 - need, 1e-6)
-    usual = _W["need_tokens_at_even_odds"] * odds + _W["task_tokens"] * (turn.task + turn.profile)
-    # What looks like general knowledge may still be the user's own, so a sure match gets a line.
-    least = _W["tokens_of_a_sure_match"] * (confidence > _W["sure_confidence"])
-    return max(usual * max(1 - turn.no_memory / _W["no_memory_at"], 0) ** 2, least)
-
-
-def fact_share(turn: TurnKind) -> float:
-    """Returns the share of the room that facts may take. A question needs passages more."""
-    return min((turn.task + turn.profile + turn.no_memory) / _W["task_for_all_facts"], 1)
-
-
-def _corrected(turn: TurnKind, query: Query) -> TurnKind:
+def _looks_back(query: Query) -> bool:
     """Some queries plainly ask for earlier messages, whatever the classifier makes of them."""
-    period = query.period and query.period.past
     looks_up = (query.kind == "key words" or query.identifiers) and not _SUM.search(query.text)
-    if period or query.resumes or query.speakers or looks_up or query.about != "user":
-        rest = 1 - _W["plain_need"]
-        return TurnKind._make(share * rest for share in turn)._replace(
-            past=turn.past * rest + _W["plain_need"], profile=turn.profile
-        )
-    return turn
+    period = query.period and query.period.past
+    return bool(period or query.resumes or query.speakers or looks_up or query.about != "user")
