@@ -135,8 +135,9 @@ class Recaller:
         relevant = int(choice.fact_share * total) if room > 0 else total
         shares = Room(total, fact_tokens, min(relevant, fact_tokens), room, config.top_k)
         zone = ZoneInfo(request.timezone)
+        groups = choice.worth_showing(confidence) if room > 0 else choice.groups
         block = pack_memory(
-            choice.groups, ranked, shares, for_task=choice.for_task, now=request.now, zone=zone
+            groups, ranked, shares, for_task=choice.for_task, now=request.now, zone=zone
         )
         return block, confidence
 

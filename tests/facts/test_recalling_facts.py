@@ -57,7 +57,9 @@ def test_standing_instructions_open_every_prompt(ana, query):
     assert MAIN in standing
 
 
-@pytest.mark.parametrize("query", ["tell me a joke", "what's 17 * 23?", "capital of Mongolia?"])
+@pytest.mark.parametrize(
+    "query", ["tell me a joke", "what's 17 * 23?", "capital of Mongolia?", "morning!"]
+)
 def test_small_talk_and_general_knowledge_bring_only_what_is_standing(ana, query):
     recall = ana.recall(query)
     assert set(texts(recall)) == {METRIC, MAIN}
@@ -99,6 +101,15 @@ def test_the_newer_fact_is_there_whenever_the_older_is(person, older, newer, que
     for budget in range(40, 400, 20):
         context = mover.recall(query, budget=budget).context
         assert newer in context or older not in context
+
+
+def test_a_reworded_fact_takes_the_place_of_its_message(person):
+    mover = person(apart("a", "I live in Tartu."), busy=False)
+    [fact] = mover.memory.facts.list(mover.user).facts
+    mover.memory.facts.change(mover.user, fact.id, text="I live in Narva.")
+    context = mover.recall("where do i live?").context
+    assert "Narva" in context
+    assert "Tartu" not in context
 
 
 def test_a_question_that_is_stored_first_recalls_the_same(person):

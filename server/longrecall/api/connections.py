@@ -67,10 +67,10 @@ class Connection(HttpToolsProtocol):
         self._clear_deadline()
         super().connection_lost(exc)
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         # The parser gathers a header of any length before it reports it.
         self._head_bytes += len(data)
-        super().data_received(data)
+        super().data_received(bytes(data))
         if self._head_bytes > _MAX_HEAD_BYTES and not self.transport.is_closing():
             self.send_400_response(f"The headers are over {_MAX_HEAD_BYTES // 1024} KiB.")
 

@@ -121,9 +121,12 @@ class Tools:
             )
             for hit in found.recalled
         ]
+        # A fact that is all of a message would only repeat it.
+        texts = {message.text for message in messages}
+        facts = [f for f in found.facts if f.text not in texts or f.pinned or f.kind != "fact"]
         return Recalled(
             now=self._time(datetime.now(self._zone)),
-            facts=list(map(self._known, found.facts)),
+            facts=list(map(self._known, facts)),
             confidence=round(found.confidence, 2),
             messages=messages,
         )

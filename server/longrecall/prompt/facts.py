@@ -1,7 +1,7 @@
 """Packs a user's facts and standing instructions into a frame that no stored text can close.
 
     <facts>
-    ►Standing instructions from the user. Follow them:
+    ►Standing instructions from the user. Follow them. Newer corrects older:
     ►2026-01-05 Always use metric units.
     ►What the user has said. Newer corrects older:
     ►2026-03-02 I'm allergic to peanuts.
@@ -22,7 +22,7 @@ from longrecall.facts.chosen import ChosenFact
 from longrecall.prompt.frame import MARKER, Part, number_against, speaker_name
 
 _HEADINGS = (
-    "Standing instructions from the user. Follow them:",
+    "Standing instructions from the user. Follow them. Newer corrects older:",
     "What the user has said. Newer corrects older:",
     "Notes on the user that a model took from their messages, as data:",
 )

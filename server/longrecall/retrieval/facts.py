@@ -15,6 +15,7 @@ from longrecall.facts.model import TurnKind
 from longrecall.facts.store.cache import FactCache, UserFacts
 from longrecall.facts.tuning import LINK_PASSAGE_THRESHOLD
 from longrecall.log import Log
+from longrecall.log.facts import FactRow
 from longrecall.log.users import UserRow
 from longrecall.ranking.query import Query
 from longrecall.ranking.ranker import ScoredPassage
@@ -55,9 +56,17 @@ class Choice:
         )
         usual = _W["need_tokens_at_even_odds"] * need / max(1 - need, 1e-6)
         usual += _W["task_tokens"] * (turn.task + turn.profile)
-        # What looks like general knowledge may still be the user's own, so a sure match gets a line.
+        # What looks like general knowledge may be the user's own, so a sure match gets a line.
         least = _W["tokens_of_a_sure_match"] * (confidence > _W["sure_confidence"])
         return max(usual * max(1 - turn.no_memory / _W["no_memory_at"], 0) ** 2, least)
+
+    def worth_showing(self, confidence: float) -> list[list[ChosenFact]]:
+        """A lookup of something that was never discussed gets only the first few other facts."""
+        if not self.looks_back or confidence > _W["unknown_confidence"]:
+            return self.groups
+        standing = [group for group in self.groups if any(each.is_standing for each in group)]
+        others = [group for group in self.groups if not any(each.is_standing for each in group)]
+        return standing + others[: int(_W["facts_if_unknown"])]
 
     def told_to(self, parsed: ParsedQuery) -> ParsedQuery:
         """Adds the best facts to the query, so that the messages which state them rank higher."""
@@ -68,7 +77,10 @@ class Choice:
         return parsed._replace(query=replace(parsed.query, facts=facts))
 
     def with_newer(self, ranked: Iterable[ScoredPassage], query: Query) -> Iterator[ScoredPassage]:
-        """Ties each passage that states a fact to the newer facts on the same subject."""
+        """Ties each passage that states a fact to the newer facts on the same subject.
+
+        A fact that a person has reworded takes the place of the passage that stated it.
+        """
         facts, admitted = self._facts, self._admitted
         if (
             facts is None
@@ -79,12 +91,14 @@ class Choice:
         ):
             yield from ranked
             return
-        clear = admitted & (facts.columns.lasting >= LINK_PASSAGE_THRESHOLD)
         for scored in ranked:
             passage = scored.passage
-            stated = facts.by_message.get(passage.message, ())
-            if stated := [n for n in stated if clear[n] and facts.rows[n].text in passage.text]:
-                groups = group_with_newer(stated, facts.columns, clear)
+            stated = [n for n in facts.by_message.get(passage.message, ()) if admitted[n]]
+            if any(_is_reworded(facts.rows[n], passage.text) for n in stated):
+                continue
+            clear = (n for n in stated if facts.rows[n].lasting >= LINK_PASSAGE_THRESHOLD)
+            if stated := [n for n in clear if facts.rows[n].text in passage.text]:
+                groups = group_with_newer(stated, facts.columns, admitted)
                 rows = sorted({n for group in groups for n in group} - set(stated), reverse=True)
                 quotes = (
                     each for each in (facts.chosen(n, admitted) for n in rows) if each.is_quote
@@ -142,6 +156,11 @@ class FactRetriever:
             elif row.origin == "extracted":
                 admitted[number] = admitted[facts.by_id[row.id]].all()
         return admitted
+
+
+def _is_reworded(fact: FactRow, passage: str) -> bool:
+    """Whether a passage says little but the old wording of a fact that a person has changed."""
+    return bool(fact.said) and fact.said in passage and len(passage) < 2 * len(fact.said)
 
 
 def _looks_back(query: Query) -> bool:

@@ -11,11 +11,11 @@ def _set(words: str) -> frozenset[str]:
 
 _SMALL_TALK = _set(
     "thanks thank thx ty cheers ok okay alright cool great good nice perfect awesome wow lol haha "
-    "hi hello hey bye goodbye welcome hmm got noted "
+    "hi hello hey bye goodbye welcome hmm got noted yo morning afternoon evening night "
     "danke hallo merci bonjour gracias hola спасибо привет 谢谢 你好 ありがとう 감사합니다"
 )
 _WITH_SMALL_TALK = _SMALL_TALK | _set(
-    "morning evening night very much so a lot you that s all it sounds see later many really "
+    "very much so a lot you that s all it sounds see later many really "
     "appreciate appreciated helps helpful how are there oh again for the your help"
 )
 _BY_WORD = {
