@@ -129,13 +129,15 @@ class Recaller:
             wanted = min(config.top_k or room, room // WEIGHTS.retrieval["tokens_per_hit"])
             candidates = self.retriever.retrieve(user, choice.told_to(parsed), wanted, shown)
             ranking = self.retriever.rank(user, candidates, parsed.filter, shown)
-            ranked = ranking.relevant(request.explain, choice.passage_tokens(ranking.confidence))
-            ranked, confidence = choice.with_newer(ranked, parsed.query), ranking.confidence
+            confidence = ranking.confidence
+            ranked = ranking.relevant(request.explain, choice.passage_tokens(confidence))
+            ranked = choice.with_newer(ranked, parsed.query, confidence)
 
+        # With no room for passages, facts are all that a recall can show.
         relevant = int(choice.fact_share * total) if room > 0 else total
+        groups = choice.worth_showing(confidence) if room > 0 else choice.groups
         shares = Room(total, fact_tokens, min(relevant, fact_tokens), room, config.top_k)
         zone = ZoneInfo(request.timezone)
-        groups = choice.worth_showing(confidence) if room > 0 else choice.groups
         block = pack_memory(
             groups, ranked, shares, for_task=choice.for_task, now=request.now, zone=zone
         )

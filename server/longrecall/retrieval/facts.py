@@ -76,7 +76,9 @@ class Choice:
         facts = list(itertools.islice(said, int(WEIGHTS.retrieval["facts"])))
         return parsed._replace(query=replace(parsed.query, facts=facts))
 
-    def with_newer(self, ranked: Iterable[ScoredPassage], query: Query) -> Iterator[ScoredPassage]:
+    def with_newer(
+        self, ranked: Iterable[ScoredPassage], query: Query, confidence: float
+    ) -> Iterator[ScoredPassage]:
         """Ties each passage that states a fact to the newer facts on the same subject.
 
         A fact that a person has reworded takes the place of the passage that stated it.
@@ -104,6 +106,9 @@ class Choice:
                     each for each in (facts.chosen(n, admitted) for n in rows) if each.is_quote
                 )
                 newer = [each.as_passage()._replace(fact=each.fact) for each in quotes]
+                if newer and confidence <= _W["unknown_confidence"]:
+                    # It is too unlikely to help to be worth all that must come with it.
+                    continue
                 scored = scored._replace(corrections=(*scored.corrections, *newer))
             yield scored
 
