@@ -138,6 +138,9 @@ def test_with_no_session_named_each_conversation_finds_its_own(client):
 
 def test_with_no_session_named_a_retry_continues_and_a_doubt_starts_anew(client):
     assert client.begin([user("Hi")], None).addition.session == client.play(talk("Hi", "Yo"), None)
-    alike = {client.play(talk("Hi", "Yo"), None) for _ in range(2)}
-    assert client.play(talk("Hi", "Yo", "So", "Well"), None) not in alike
+    alike = {client.play(talk(text, "Hm", "Thanks", "Bye"), None) for text in ("Cat", "Dog")}
+    assert (
+        client.send(talk("Thanks", "Bye", "So"), assistant("Hm"), None).addition.session
+        not in alike
+    )
     assert client.stored(current=False) == []

@@ -1,21 +1,21 @@
 """Works out what a chat request adds to the log: its newest turn, and gaps in a known session."""
 
 import hashlib
-import re
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from sqlalchemy import Connection
 
 from longrecall.chat.recognition import Match, Recogniser
+from longrecall.chat.rewording import rewrites
 from longrecall.fields import moment_at
 from longrecall.log import messages, refs, sessions, tombstones
 from longrecall.log.refs import MessageRef
 from longrecall.log.users import UserRow
 from longrecall.messages import INSTRUCTING_ROLES, OWN_FIELDS, Message, SortKey
 
-_REWRITE_SHARE = 0.5
-"""A new wording plainly rewrites an old one if this share of the shorter one's words is in both."""
+Habit = Literal["resends", "sends only what is new", "unknown"]
+"""What is known of how a client sends its history."""
 
 
 class Addition(NamedTuple):
@@ -33,6 +33,10 @@ class Addition(NamedTuple):
     """Where the stored messages end that precede the request's, or None if none does."""
     prefill: str
     """The start of the reply, if the request gives it."""
+    copies: Collection[str]
+    """The ids under which other sessions hold messages of the request."""
+    resent: bool
+    """Whether the request holds the session from its first message, with a whole reply."""
 
 
 def addition_of(
@@ -43,11 +47,15 @@ def addition_of(
     *,
     backfill: bool,
     waiting: Collection[str],
+    habit: Habit,
 ) -> Addition:
     turns = [message for message in request if message.role not in INSTRUCTING_ROLES]
     prefilled = bool(turns) and turns[-1].role == "assistant" and not turns[-1].tool_calls
     said = turns[:-1] if prefilled else turns
-    match = Recogniser(db, user, said, waiting).match(session)
+    recogniser = Recogniser(db, user, said, waiting)
+    match = recogniser.match(session, backfill=backfill)
+    if session and habit != "sends only what is new":
+        match = recogniser.restarted(match, resends=habit == "resends")
     known, found, rejected = match.alignment
     deleted = match.deleted - _said_anew(said, known)
 
@@ -74,11 +82,13 @@ def addition_of(
         session=match.session,
         new=stored,
         rejected=rejected,
-        hides=not (rejected and known < len(said)) or _rewrites(db, said[known], rejected[0]),
+        hides=_hides(db, match, [said[n] for n in numbers if n >= known]),
         sent=sent[::-1],
         unstored={f"/{n}" for n in range(len(turns)) if n not in ids},
         before=sort_key if follows else None,
         prefill=turns[-1].raw_text if prefilled else "",
+        copies=match.copies,
+        resent=0 in found and found[0] == match.stored[0] and turn_start(said) > 0,
     )
 
 
@@ -112,14 +122,15 @@ def _changed_instructions(
     return [] if deleted.keys() & {user.hash(match.session), None} else list(map(_to_store, given))
 
 
-def _rewrites(db: Connection, new: Message, old: MessageRef) -> bool:
-    """Whether a message is plainly another wording of the old one, rather than another question."""
-    if old.role != "user":
+def _hides(db: Connection, match: Match, new: Sequence[Message]) -> bool:
+    """Whether what is rejected was plainly replaced, rather than left for another question."""
+    _, found, rejected = match.alignment
+    if not (rejected and new) or (old := rejected[0]).role != "user":
         return True
-    texts = new.text, refs.messages_of(db, [old])[old.id].text
-    # Chinese and Japanese have no spaces, so each of their characters counts as a word.
-    one, other = (set(re.findall(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+", t.lower())) for t in texts)
-    return len(one & other) >= _REWRITE_SHARE * min(len(one), len(other))
+    if not found and any(ref.role == "user" for ref in rejected[1:]):
+        # It may as well be a new chat under the old session's name.
+        return False
+    return rewrites(new[0].text, refs.messages_of(db, [old])[old.id].text)
 
 
 def _to_store(message: Message, ahead_of: MessageRef | None = None) -> Message:

@@ -40,6 +40,8 @@ def plan_of(
         # The client keeps its own history, so the log adds only what is recalled.
         options, before = options | {"budget": limits.BUDGET}, None
     rejected = {*waiting, *(ref.id for ref in addition.rejected)}
+    if keeps_all:
+        rejected.update(addition.copies)
     context = RecallContext(
         reserved=reserved,
         instructions=instructions,

@@ -9,6 +9,8 @@ from typing import NamedTuple
 from sqlalchemy import Connection
 
 from longrecall.chat.reconciliation import Alignment, Said, align, continuation
+from longrecall.chat.resending import restart
+from longrecall.chat.rewording import is_distinctive, rewrites
 from longrecall.log import refs, tombstones
 from longrecall.log.refs import MessageRef
 from longrecall.log.users import UserRow
@@ -28,6 +30,19 @@ class Match(NamedTuple):
     """The numbers of the request's messages that were deleted from this conversation."""
     interrupted: set[int]
     """The numbers of those that are the start of an interrupted reply."""
+    copies: Collection[str] = ()
+    """The ids under which other sessions hold messages of the request."""
+
+    @property
+    def shared(self) -> list[int]:
+        """The numbers of the messages that it holds, and of deleted ones among or beside them."""
+        found = self.alignment.found
+        start, end = min(found, default=0), self.alignment.known
+        while start - 1 in self.deleted:
+            start -= 1
+        while end in self.deleted:
+            end += 1
+        return [n for n in range(start, end) if n in found or n in self.deleted]
 
 
 class Recogniser:
@@ -40,33 +55,94 @@ class Recogniser:
         self._hashes = {said.content_hash for said in self._sent}
         self._deleted = tombstones.sessions_by_content(db, user, self._hashes)
 
-    def match(self, session: str | None) -> Match:
+    def match(self, session: str | None, *, backfill: bool) -> Match:
         if session:
             return self._with_media_compared(self._in(session))
-        match = self._continued() or self._in(f"chat-{uuid.uuid4().hex}")
-        # What lies ahead of the session may be a conversation that was deleted whole.
-        ahead = self._sent[: min(match.alignment.found, default=len(self._sent))]
-        for deleted in self._deleted.values():
-            numbers = {n for n, said in enumerate(ahead) if said.content_hash in deleted}
-            if len({ahead[n].role for n in numbers}) > 1:
-                match.deleted.update(numbers)
+        sessions = refs.sessions_with(self._db, self._user, self._hashes)
+        candidates = [match for match in map(self._in, sessions) if match.alignment.found]
+        match = self._continued(candidates, backfill) or self._in(f"chat-{uuid.uuid4().hex}")
+        others = (each for each in candidates if each is not match)
+        match = match._replace(
+            deleted=match.deleted | self._deleted_elsewhere(match),
+            copies={ref.id for each in others for ref in each.alignment.found.values()},
+        )
         return self._with_media_compared(match)
 
-    def _continued(self) -> Match | None:
-        """Returns the one session that the request extends, or clearly edits."""
-        fitting: dict[tuple[int, bool], list[Match]] = {}
-        answered = any(said.role == "assistant" for said in self._sent)
-        for match in map(self._in, refs.sessions_with(self._db, self._user, self._hashes)):
-            known, found, rejected = match.alignment
-            if rejected:
-                least = _MATCHES_TO_REGENERATE if known == len(self._sent) else _MATCHES_TO_EDIT
-            else:
-                # A first message is a retry only of a session that holds nothing else.
-                least = min(2, len(match.stored)) if answered else len(match.stored)
-            if len(found) >= max(least, 1):
-                fitting.setdefault((len(found), not rejected), []).append(match)
+    def restarted(self, match: Match, *, resends: bool) -> Match:
+        """A lone user message may be the session's first, sent again or edited."""
+        if match.alignment.found or [said.role for said in self._sent] != ["user"]:
+            return match
+        alignment = restart(self._db, self._user, match.session, self._turns[0], resends=resends)
+        if not alignment or any(ref.id in self._waiting for ref in alignment.rejected):
+            return match
+        stored = [*alignment.found.values(), *alignment.rejected]
+        return match._replace(alignment=alignment, stored=stored)
+
+    def _continued(self, candidates: Sequence[Match], backfill: bool) -> Match | None:
+        """Returns the session that the request extends, or clearly edits."""
+        fitting: dict[tuple[int, ...], list[Match]] = {}
+        for match in candidates:
+            # What is backfilled may be example turns, however distinctive they are.
+            if self._fits(match) or (not backfill and self._is_early_edit(match, candidates)):
+                fitting.setdefault(self._rank(match), []).append(match)
         best = fitting[max(fitting)] if fitting else []
-        return best[0] if len(best) == 1 else None
+        if len(best) == 1:
+            return best[0]
+        # Sessions that hold nothing but the request's messages are interchangeable.
+        return next((each for each in best if len(each.alignment.found) == len(each.stored)), None)
+
+    def _fits(self, match: Match) -> bool:
+        known, _, rejected = match.alignment
+        if rejected:
+            least = _MATCHES_TO_REGENERATE if known == len(self._sent) else _MATCHES_TO_EDIT
+        elif any(said.role == "assistant" for said in self._sent):
+            least = min(2, len(match.stored))
+        else:
+            # A first message is a retry only of a session that holds nothing else.
+            least = len(match.stored)
+        return len(match.shared) >= least
+
+    def _rank(self, match: Match) -> tuple[int, ...]:
+        """The session with the latest reply is the chat's own, even if it lacks the start."""
+        shared, (_, found, rejected) = match.shared, match.alignment
+        latest = max((n for n in shared if self._sent[n].role == "assistant"), default=-1)
+        return latest, len(shared), not rejected, len(found)
+
+    def _is_early_edit(self, match: Match, candidates: Sequence[Match]) -> bool:
+        """Whether it rewrites what follows a distinctive start, which no other session has."""
+        shared, (_, found, rejected) = match.shared, match.alignment
+        if len(shared) < 2 or not rejected or shared[-1] + 2 != len(self._turns):
+            return False
+        new, old = self._turns[-1], refs.messages_of(self._db, rejected[:1])[rejected[0].id]
+        asked = (self._turns[n].text for n in shared if self._turns[n].role == "user")
+        return (
+            new.role == old.role == "user"
+            and any(map(is_distinctive, asked))
+            and rewrites(new.text, old.text)
+            and sum(found.keys() <= each.alignment.found.keys() for each in candidates) == 1
+        )
+
+    def _deleted_elsewhere(self, match: Match) -> set[int]:
+        """Returns the messages that were deleted from other sessions of the same conversation.
+
+        A session is of this conversation if it holds, or once held, a message and the reply to it
+        that the request's own session does not account for.
+        """
+        if not self._deleted:
+            return set()
+        found, numbers = match.alignment.found, set[int]()
+        strays = {n: said for n, said in enumerate(self._sent[:-1]) if n not in found}
+        pairs = {
+            (said.content_hash, strays[n + 1].content_hash)
+            for n, said in strays.items()
+            if n + 1 in strays and strays[n + 1].role != said.role
+        }
+        held = refs.contents_by_session(self._db, self._user, {*itertools.chain(*pairs)})
+        for session, deleted in self._deleted.items():
+            known = deleted if session is None else deleted | held.get(session, set())
+            if any(map(known.issuperset, pairs)):
+                numbers.update(n for n, said in strays.items() if said.content_hash in deleted)
+        return numbers
 
     def _in(self, session: str) -> Match:
         sent, halves = self._sent, set[int]()

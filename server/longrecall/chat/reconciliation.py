@@ -76,7 +76,10 @@ def align(sent: Sequence[Said], stored: Sequence[MessageRef], passed: Collection
         opens = all(said.content_hash in passed for said in sent[: known - 1])
         answered_anew = end == 1 and known < len(sent) and sent[known].role == "assistant"
         retried = end == len(stored) and known == len(sent)
-        if not (retried or (opens and (end == len(stored) or answered_anew))):
+        # A deleted message beside it is a second match, if it is at either end of the session.
+        beside = (*sent[: known - 1][-1:], *sent[known:-1][:1])
+        paired = end in (1, len(stored)) and any(said.content_hash in passed for said in beside)
+        if not (retried or paired or (opens and (end == len(stored) or answered_anew))):
             return Alignment()
     return Alignment(known, {n: stored[at] for n, at in found.items()}, stored[end:])
 

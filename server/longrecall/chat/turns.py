@@ -8,13 +8,14 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from longrecall.chat.additions import Addition, addition_of
+from longrecall.chat.additions import Addition, Habit, addition_of
 from longrecall.chat.blocks import BlockCache, is_intact
 from longrecall.chat.prompts import Plan, is_clients_own, plan_of
+from longrecall.chat.resending import ResentSessions
 from longrecall.errors import Conflict, InvalidInput
 from longrecall.fields import moment_at
 from longrecall.formats import openai_chat
-from longrecall.log import Log, messages, sessions, tombstones, users
+from longrecall.log import Log, messages, refs, sessions, tombstones, users
 from longrecall.log.users import UserRow
 from longrecall.messages import Message, SortKey
 from longrecall.prompt.alternation import joined_contents
@@ -41,6 +42,8 @@ class Turn:
     stores: bool
     deletions: int
     """The checksum of the user's tombstones when the turn began."""
+    earlier: int
+    """How many stored messages precede the request's, if the prompt draws on those."""
     under_way: ExitStack = field(default_factory=ExitStack)
     """Until it is closed, other turns neither see the question nor count as edits of it."""
 
@@ -55,11 +58,13 @@ class Turn:
 
     @property
     def losses(self) -> tuple[int, int]:
-        """How many of the client's messages the budget left out, and how many it shortened."""
-        if self.verbatim:
-            return 0, 0
+        """How many messages, the client's or the session's, were left out, and how many cut."""
         sent = {message.id for _, message in self.addition.sent}
-        return len(sent - set(self.recall.recent)), len(self.recall.cut)
+        shown = set(self.recall.recent)
+        omitted = max(self.earlier - len(shown - sent), 0)
+        return (
+            (omitted, 0) if self.verbatim else (omitted + len(sent - shown), len(self.recall.cut))
+        )
 
     def reply(self, message: Message, id: str | None) -> Reply:
         recall = self.recall
@@ -75,6 +80,7 @@ class Chat:
     _defaults: Mapping[str, Any]
     _lock: UserLocks = field(default_factory=UserLocks)
     _blocks: BlockCache = field(default_factory=BlockCache)
+    _resent: ResentSessions = field(default_factory=ResentSessions)
     _waiting: dict[str, str] = field(default_factory=dict)
     """The id of each question that the model is answering, with its user."""
 
@@ -101,10 +107,13 @@ class Chat:
         stores, backfill = options.pop("store", True), options.pop("backfill", False)
         session, sent = session or options.get("session"), openai_chat.messages_in(request)
         waiting = [id for id, asker in self._waiting.copy().items() if asker == user.id]
+        habit = self._habit(user, session, request)
         with self._log.read() as db:
             deletions = tombstones.checksum(db, user)
             try:
-                addition = addition_of(db, user, session, sent, backfill=backfill, waiting=waiting)
+                addition = addition_of(
+                    db, user, session, sent, backfill=backfill, waiting=waiting, habit=habit
+                )
             except ValueError as error:
                 raise InvalidInput(f"messages: one {error}. Nothing was stored.") from None
 
@@ -120,16 +129,34 @@ class Chat:
         else:
             body = openai_chat.body_with(request, recalled.recall.messages)
 
+        earlier = self._earlier(user, addition.session, plan)
+        if stores and addition.resent:
+            self._resent.add(user, addition.session)
         if stores and addition.new:
             self._add(user, addition)
             user = self._user_row(user.id)
             addition = addition._replace(rejected=())
-        turn = Turn(user, addition, recalled, body, verbatim, stores, deletions)
+        turn = Turn(user, addition, recalled, body, verbatim, stores, deletions, earlier)
         for message in addition.new[-1:] if stores else ():
             if message.role == "user" and message.id:
                 self._waiting[message.id] = user.id
                 turn.under_way.callback(self._waiting.pop, message.id, None)
         return turn
+
+    def _habit(self, user: UserRow, session: str | None, request: CompletionRequest) -> Habit:
+        if isinstance(request, openai_chat.NextMessage):
+            return "sends only what is new"
+        return "resends" if session and self._resent.holds(user, session) else "unknown"
+
+    def _earlier(self, user: UserRow, session: str, plan: Plan) -> int:
+        """Counts the stored messages that a prompt with no limit would put before the request's."""
+        if (end := plan.context.before) == messages.START:
+            return 0
+        with self._log.read() as db:
+            passed = messages.rows_by_id(db, user, list(plan.context.rejected)).values()
+            own = (row for row in passed if row.session_hash == user.hash(session))
+            unseen = sum(SortKey(row.sort_time, row.sequence) < end for row in own)
+            return refs.count_before(db, user, session, end) - unseen
 
     def _recall(self, user: UserRow, plan: Plan, setting: Hashable) -> Recalled:
         """After a tool call it uses the question's block again, unless something in it is gone."""

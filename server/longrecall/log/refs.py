@@ -3,11 +3,11 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from sqlalchemy import Connection, bindparam, func, select, text
+from sqlalchemy import Connection, bindparam, exists, func, select, text, tuple_
 
 from longrecall import limits
 from longrecall.log import sessions, slots
-from longrecall.log.dialects import among
+from longrecall.log.dialects import Number, among
 from longrecall.log.messages import CURRENT, ROWS, entry_of, rows_by_sequence
 from longrecall.log.schema import INSTRUCTING, messages
 from longrecall.log.users import UserRow
@@ -46,6 +46,18 @@ _SESSIONS = (
     .order_by(func.count(_c.content_hash.distinct()).desc(), func.max(_c.sequence).desc())
     .limit(_MAX_SESSIONS)
 )
+_HELD = (
+    select(_SESSION, _c.content_hash).where(_OF_USER, among(_c.content_hash, "hashes")).distinct()
+)
+_OF_SESSION = _OF_USER & (_c.session_hash == bindparam("session"))
+_EDITED = select(exists().where(_OF_SESSION, _c.superseded, _c.role == "user"))
+_COUNT = select(func.count()).where(
+    _OF_SESSION,
+    CURRENT,
+    text(f"NOT {INSTRUCTING}"),
+    tuple_(_c.sort_time, _c.sequence)
+    < tuple_(bindparam("time", type_=Number), bindparam("sequence", type_=Number)),
+)
 
 
 def ending(db: Connection, user: UserRow, session: str, limit: int = 2**62) -> list[MessageRef]:
@@ -72,3 +84,25 @@ def sessions_with(db: Connection, user: UserRow, content_hashes: Collection[int]
     """Returns the few sessions that hold most of these contents."""
     found = db.scalars(_SESSIONS, {"number": user.number, "hashes": list(content_hashes)}).all()
     return [id for session_hash in found if (id := sessions.id_of(db, user, session_hash))]
+
+
+def contents_by_session(
+    db: Connection, user: UserRow, content_hashes: Collection[int]
+) -> dict[int, set[int]]:
+    """Returns those that each session holds, superseded or not, by the session's hash."""
+    found: dict[int, set[int]] = {}
+    values = {"number": user.number, "hashes": list(content_hashes)}
+    for session, content in db.execute(_HELD, values):
+        found.setdefault(session, set()).add(content)
+    return found
+
+
+def was_edited(db: Connection, user: UserRow, session: str) -> bool:
+    """Whether one of the user's own messages in it has been superseded."""
+    return bool(db.scalar(_EDITED, {"number": user.number, "session": user.hash(session)}))
+
+
+def count_before(db: Connection, user: UserRow, session: str, end: SortKey) -> int:
+    """Counts the current messages before a sort key, without system and developer messages."""
+    values = {"number": user.number, "session": user.hash(session)}
+    return db.scalar(_COUNT, values | {"time": end.time, "sequence": end.sequence}) or 0

@@ -1,0 +1,64 @@
+"""Tells a first message that is sent again or edited from the next message of the session.
+
+Either comes as a lone user message: the first from a client that resends its history, the second
+from one that sends only what is new.
+"""
+
+import threading
+from collections import OrderedDict
+
+from sqlalchemy import Connection
+
+from longrecall.chat.reconciliation import Alignment
+from longrecall.chat.rewording import corrects, is_distinctive, only_numbers_differ
+from longrecall.log import refs
+from longrecall.log.users import UserRow
+from longrecall.messages import Message
+
+_MAX_SESSIONS = 4096
+_MAX_MESSAGES_OF_A_TURN = 32
+
+
+class ResentSessions:
+    """The sessions whose client this process has lately seen resend its history."""
+
+    def __init__(self) -> None:
+        self._seen: OrderedDict[tuple[int, int], None] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def add(self, user: UserRow, session: str) -> None:
+        key = user.number, user.hash(session)
+        with self._lock:
+            self._seen[key] = None
+            self._seen.move_to_end(key)
+            if len(self._seen) > _MAX_SESSIONS:
+                self._seen.popitem(last=False)
+
+    def holds(self, user: UserRow, session: str) -> bool:
+        return (user.number, user.hash(session)) in self._seen
+
+
+def restart(
+    db: Connection, user: UserRow, session: str, message: Message, *, resends: bool
+) -> Alignment | None:
+    """Aligns a lone message with the session's first, if it regenerates or edits that one.
+
+    `resends` says that the session's client is known to resend its history.
+    """
+    stored = refs.ending(db, user, session, 2**62 if resends else _MAX_MESSAGES_OF_A_TURN + 1)
+    questions = [ref for ref in stored if ref.role == "user"]
+    if not questions or stored[0].role != "user" or stored[-1].role != "assistant":
+        return None
+    one_turn = len(questions) == 1 and len(stored) <= _MAX_MESSAGES_OF_A_TURN
+    if not (one_turn or resends):
+        return None
+    first = refs.messages_of(db, stored[:1])[stored[0].id]
+    new, old = message.text.strip(), first.text.strip()
+    if not (message.media or is_distinctive(old)) or bool(message.media) != bool(first.media):
+        return None
+    if new == old and message.media == first.media and one_turn:
+        return Alignment(1, {0: stored[0]}, stored[1:])
+    # A series such as "Translate: cat", "Translate: dog" must not lose each turn to the next.
+    if not resends and (only_numbers_differ(new, old) or refs.was_edited(db, user, session)):
+        return None
+    return Alignment(0, {}, stored) if corrects(new, old) else None
