@@ -4,13 +4,13 @@ import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-import httpx
 import openai
 import pytest
 from pydantic import SecretStr
 
 from longrecall.errors import NotFound
 from longrecall.memory import Memory
+from tests.api.leaving import give_up_on
 from tests.prompt.histories import call_of, counted, said_in, small_talk, user
 from tests.serving import eventually, serving
 from tests.upstream import Drop, Failure, upstream
@@ -219,14 +219,7 @@ def test_a_stream_passes_as_it_comes_and_ends_when_the_client_leaves(memory, ser
 
 
 def test_a_client_that_times_out_and_retries_is_answered_once(memory, server, client, llm):
-    gate = threading.Event()
-    llm.answer = lambda body: gate.wait(30) and "Late."
-    with pytest.raises(httpx.ReadTimeout):
-        server.http.post(
-            f"{SESSION}/chat/completions", json={"messages": [user("Hi.")]}, timeout=0.2
-        )
-    eventually(lambda: llm.requests)
-    gate.set()
+    give_up_on(server, llm, f"{SESSION}/chat/completions", {"messages": [user("Hi.")]})
     ask(client, "Hi.")
     assert stored(memory) == ["Hi.", "Late."]
 

@@ -1,16 +1,15 @@
 """The proxy as a chat UI meets it: one base URL, headers, and the server's defaults."""
 
-import threading
 from contextlib import contextmanager
 
-import httpx
 import openai
 import pytest
 
 from longrecall import limits
 from longrecall.memory import Memory
+from tests.api.leaving import give_up_on
 from tests.prompt.histories import calling, result, said_in, small_talk, user
-from tests.serving import eventually, serving
+from tests.serving import serving
 from tests.upstream import upstream
 
 HI = {"messages": [user("Hi.")]}
@@ -115,12 +114,7 @@ def test_a_query_in_the_models_url_is_kept(settings, llm):
 
 
 def test_a_plain_chat_that_times_out_and_is_retried_is_stored_once(memory, server, llm):
-    gate = threading.Event()
-    llm.answer = lambda body: gate.wait(30) and "Late."
-    with pytest.raises(httpx.ReadTimeout):
-        server.http.post(f"{SESSION}/chat", json={"message": "Hi."}, timeout=0.2)
-    eventually(lambda: llm.requests)
-    gate.set()
+    give_up_on(server, llm, f"{SESSION}/chat", {"message": "Hi."})
     assert server.http.post(f"{SESSION}/chat", json={"message": "Hi."}).json()["reply"] == "Late."
     assert [message.text for message in memory.export("ana")] == ["Hi.", "Late."]
 
@@ -156,3 +150,18 @@ def test_neither_a_mistyped_call_nor_a_users_call_for_stored_things_is_passed_on
         ):
             assert server.http.get(f"{base}/{path}").status_code == 404
     assert llm.headers == []
+
+
+def test_a_models_id_may_hold_a_slash_but_no_other_id_may(server, llm):
+    for base in "/v1", "/v1/users/ana", SESSION:
+        server.http.get(f"{base}/models/meta-llama%2FLlama-3.1-8B")
+        assert llm.others.pop()[:2] == ("GET", "/v1/models/meta-llama%2FLlama-3.1-8B")
+        assert server.http.get(f"{base}/models/..%2Ffiles").status_code == 404
+    for path in "a%2Fb/models/m", "ana/sessions/a%2Fb/models/m", "ana/sessions/models/a%2Fb":
+        assert server.http.get(f"/v1/users/{path}").status_code == 422
+
+
+def test_a_plain_chat_never_takes_a_message_for_an_edit(memory, server):
+    for country in "France", "Spain":
+        server.http.post(f"{SESSION}/chat", json={"message": f"What is the capital of {country}?"})
+    assert [message.current for message in memory.export("ana")] == [True] * 4

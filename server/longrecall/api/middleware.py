@@ -22,6 +22,7 @@ logger = logging.getLogger("longrecall.requests")
 
 _REQUEST_ID = re.compile(rb"[\w.-]{1,64}")
 _UPLOAD = re.compile(r"/v1/users/[^/]+/import")
+_MODEL = re.compile(rb"(/v1(?:/users/[^/]+(?:/sessions/[^/]+)?)?/models/).+")
 _PROBES = ("/healthz", "/readyz", "/metrics")
 _MAX_STALL_SECONDS = 20
 _MIN_BYTES_A_SECOND = 4096
@@ -86,7 +87,9 @@ class RequestMiddleware:
 
 def _check_path(raw: bytes) -> None:
     """Refuses a path that would name another user or route once the router has decoded it."""
-    if b"%2f" in raw.lower():
+    # A model's id may hold a slash, as "meta-llama/Llama-3.1-8B" does.
+    ours = model[1] if (model := _MODEL.fullmatch(raw)) else raw
+    if b"%2f" in ours.lower():
         raise InvalidInput("An id cannot hold '/'.")
     try:
         path = unquote_to_bytes(raw).decode()

@@ -41,6 +41,9 @@ async def pass_on(request: Request) -> Response:
     if not body:
         headers.pop("content-length", None)
     path, query = request.path_params["call"], request.scope["query_string"]
+    if b"%2f" in request.scope["raw_path"].lower():
+        # Only a model's id gets here with an encoded slash, and it goes on as it came.
+        path = "models/" + path.removeprefix("models/").replace("/", "%2F")
     answer = await relay.send(request, llm.raw_request(request.method, path, body, headers, query))
     return relay.Passed(answer) if answer.is_success else await relay.whole(answer, llm)
 
