@@ -198,18 +198,22 @@ class CompletionRequest(_Bounded):
     longrecall: ChatOptions | None = Field(None, description="Recall fields. Not passed on.")
 
 
+class NextMessage(CompletionRequest):
+    """A request whose message is known to be new, so it is never an edit of an earlier one."""
+
+
 class ChatRequest(ChatOptions):
     message: Text = Field(min_length=1)
     model: Text | None = Field(None, description="By default the server's --llm-model.")
 
-    def as_completion(self) -> CompletionRequest:
+    def as_completion(self) -> NextMessage:
         options = self.given()
         said, model = (
             {"role": "user", "content": options.pop("message")},
             options.pop("model", None),
         )
         body = {"messages": [said], "longrecall": options}
-        return CompletionRequest.model_validate(body | {"model": model} if model else body)
+        return NextMessage.model_validate(body | {"model": model} if model else body)
 
 
 class _LookupOptions(TypedDict, total=False):

@@ -95,10 +95,11 @@ def test_a_first_message_sent_again_is_regenerated(client):
     assert client.stored() == ["Be brief.", HAIKU, "Haiku 2"]
 
 
-def test_a_first_message_that_is_corrected_is_replaced(client):
+def test_a_first_message_that_seems_corrected_leaves_the_prompt_but_is_still_found(client):
     for food in "walnuts", "wasps":
         turn = client.send([user(f"I am allergic to {food}. Any snack?")], assistant("Figs"))
-    assert "walnuts" not in str([turn.body, client.memory.search("ana", "allergic")])
+    assert "walnuts" not in str(turn.body)
+    assert "walnuts" in client.memory.search("ana", "walnuts")[0].text
 
 
 def test_another_picture_in_a_first_message_is_an_edit(client):

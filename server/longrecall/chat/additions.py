@@ -82,7 +82,7 @@ def addition_of(
         session=match.session,
         new=stored,
         rejected=rejected,
-        hides=_hides(db, match, [said[n] for n in numbers if n >= known]),
+        hides=_hides(db, match, [said[n] for n in numbers if n >= known], habit),
         sent=sent[::-1],
         unstored={f"/{n}" for n in range(len(turns)) if n not in ids},
         before=sort_key if follows else None,
@@ -122,13 +122,13 @@ def _changed_instructions(
     return [] if deleted.keys() & {user.hash(match.session), None} else list(map(_to_store, given))
 
 
-def _hides(db: Connection, match: Match, new: Sequence[Message]) -> bool:
+def _hides(db: Connection, match: Match, new: Sequence[Message], habit: Habit) -> bool:
     """Whether what is rejected was plainly replaced, rather than left for another question."""
     _, found, rejected = match.alignment
     if not (rejected and new) or (old := rejected[0]).role != "user":
         return True
-    if not found and any(ref.role == "user" for ref in rejected[1:]):
-        # It may as well be a new chat under the old session's name.
+    if not found and (habit != "resends" or any(ref.role == "user" for ref in rejected[1:])):
+        # It may as well be the next question, or a new chat under the old session's name.
         return False
     return rewrites(new[0].text, refs.messages_of(db, [old])[old.id].text)
 

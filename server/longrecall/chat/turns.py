@@ -20,7 +20,7 @@ from longrecall.log.users import UserRow
 from longrecall.messages import Message, SortKey
 from longrecall.prompt.alternation import joined_contents
 from longrecall.recall import Recalled, Recaller
-from longrecall.requests import CompletionRequest
+from longrecall.requests import CompletionRequest, NextMessage
 from longrecall.results import Recall, Reply
 from longrecall.store.locks import UserLocks
 from longrecall.text.tokens import count_tokens
@@ -144,7 +144,7 @@ class Chat:
         return turn
 
     def _habit(self, user: UserRow, session: str | None, request: CompletionRequest) -> Habit:
-        if isinstance(request, openai_chat.NextMessage):
+        if isinstance(request, NextMessage):
             return "sends only what is new"
         return "resends" if session and self._resent.holds(user, session) else "unknown"
 

@@ -21,10 +21,6 @@ _PIECEWISE |= {"reasoning", "reasoning_content", "thinking", "transcript", "data
 """These fields come in pieces. A server may repeat any other in each event."""
 
 
-class NextMessage(CompletionRequest):
-    """A request whose message is known to be new, so it is never an edit of an earlier one."""
-
-
 def messages_in(request: CompletionRequest) -> list[Message]:
     """Returns the request's messages, with function calls and their results as those of tools."""
     return [

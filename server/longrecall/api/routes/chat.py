@@ -15,7 +15,7 @@ from longrecall.api.identity import named_session
 from longrecall.api.routes import relay
 from longrecall.api.routes.parameters import SessionId, UserId, example
 from longrecall.api.service import answer
-from longrecall.formats.openai_chat import NextMessage, reply_in
+from longrecall.formats.openai_chat import reply_in
 from longrecall.messages import Message
 from longrecall.requests import ChatOptions, ChatRequest, CompletionRequest
 from longrecall.results import Reply
@@ -58,7 +58,7 @@ async def chat(
     _require_for(request, body)
     caller = caller_of(request)
     # Memory.chat is split up here, so that waiting for the model holds no write thread.
-    turn = await caller.write(lambda: caller.memory.begin_turn(user, session, _next_message(body)))
+    turn = await caller.write(lambda: caller.memory.begin_turn(user, session, body.as_completion()))
     _hold(request, turn)
     reply = await caller.run(caller.service.pools.llm, caller.service.llm.complete, turn.body)
     # A client that gave up will ask again, and that must count as a retry.
@@ -139,10 +139,6 @@ async def _complete(
     if any(losses := turn.losses):
         response.headers["x-longrecall-cut"] = "omitted={}, shortened={}".format(*losses)
     return response
-
-
-def _next_message(body: ChatRequest) -> NextMessage:
-    return NextMessage.model_validate(dict(body.as_completion()))
 
 
 def _hold(request: Request, turn: "Turn") -> None:
