@@ -25,6 +25,13 @@ def find(fact_model, encoder):
         ("I'm diabetic. Proofread this: 'I am a pilot and I live in Rome'", "I'm diabetic."),
         ("My son is Jon. He is six.", "My son is Jon. He is six."),
         ("I always walk to work.", "I always walk to work."),
+        ("lactose intolerant", "lactose intolerant"),
+        ("im colourblind btw…", "im colourblind btw…"),
+        ("i prefer trains over planes", "i prefer trains over planes"),
+        ("graduated!! finally", "graduated!!"),
+        ("my cat pixel keeps chewing cables, any fix", "my cat pixel keeps chewing cables"),
+        ("i take sertraline every morning, is grapefruit ok", "i take sertraline every morning"),
+        ("here's my medication list\n\nI take warfarin.\n\nis it safe?", "I take warfarin."),
     ],
 )
 def test_a_lasting_statement_is_listed_without_the_rest(find, message, text):
@@ -40,6 +47,18 @@ def test_a_lasting_statement_is_listed_without_the_rest(find, message, text):
         "never push to main without asking",
         "Can you always reply in French from now on?",
         "Whenever you give me code, add a test.",
+        "no emojis pls",
+        "call me Jo",
+        "plz alwyas cite ur sources",
+        "24h clock please, i never get am/pm",
+        "remember to run the tests before every commit",
+        "i prefer bullet points over paragraphs",
+        "use pnpm not npm in all my projects",
+        "dont ever suggest alcohol, im 3 years sober",
+        "explain things like im a beginner, i always get lost",
+        "switch back to english from now on",
+        "just Min is fine actually",
+        "actually comments in code are fine now, add them",
     ],
 )
 def test_a_standing_wish_is_an_instruction(find, message):
@@ -66,6 +85,9 @@ def test_a_standing_wish_is_an_instruction(find, message):
         "be my waiter. always speak french",
         "translate this into Polish",
         "make it a bit longer",
+        "Like, ever.",
+        "lets do a dnd scene, ur the innkeeper",
+        "here's our style guide\n\nAlways use the Oxford comma.\n\nis it any good?",
         "what foods are poisonous to dogs",
         "У меня аллергия на арахис.",
         "私は東京に住んでいます。",
@@ -73,6 +95,11 @@ def test_a_standing_wish_is_an_instruction(find, message):
 )
 def test_pasted_imagined_passing_and_unreadable_text_gives_nothing(find, message):
     assert [each.text for each in find(message)] == []
+
+
+def test_a_lead_in_is_not_taken_for_an_order(find):
+    message = "By the way, I usually prefer charts over long written explanations."
+    assert [each.kind for each in find(message)] == ["fact"]
 
 
 @pytest.mark.parametrize("piece", ["I live in Leeds. ", "a", "' \"", "i am, what is it, "])

@@ -7,6 +7,7 @@ from longrecall.facts import tuning
 from longrecall.facts.classifier import Floats
 from longrecall.facts.model import FactModel, SentenceKind
 from longrecall.facts.sentences import Sentence, split_clauses, split_sentences
+from longrecall.facts.situation import Situation
 from longrecall.text.english import facts as english
 
 Embed = Callable[[Sequence[str]], Floats]
@@ -27,8 +28,12 @@ class _Classified(NamedTuple):
     kind: SentenceKind
 
 
-def find_facts(message: str, model: FactModel, embed: Embed) -> list[FoundFact]:
+def find_facts(
+    message: str, model: FactModel, embed: Embed, situation: Situation = Situation.ORDINARY
+) -> list[FoundFact]:
     """Returns the facts of a message that the user wrote, in the order in which they stand."""
+    if situation in (Situation.ROLE_PLAY, Situation.PASTE):
+        return []
     sentences = split_sentences(message)
     sentences = [each for each in sentences if model.can_read(message[each.start : each.end])]
     classified = _classify([message[each.start : each.end] for each in sentences], model, embed)
@@ -36,13 +41,18 @@ def find_facts(message: str, model: FactModel, embed: Embed) -> list[FoundFact]:
         len(sentences) <= tuning.MAX_INSTRUCTION_SENTENCES
         and len(message) <= tuning.MAX_READ_CHARACTERS
         and not any(map(_is_frame, classified))
+        and not _asks_about_middle(sentences, classified)
     )
     found: dict[str, FoundFact] = {}
     for sentence in _own_words(sentences, classified):
         if len(sentence.text) > tuning.MAX_FACT_CHARACTERS:
             continue
         clause = _without_request(sentence, model, embed)
+        if clause and situation is Situation.AFTER_DRAFT and _corrects_draft(clause):
+            continue
         if clause and (fact := _as_fact(clause, may_instruct)):
+            if fact.kind == "instruction" and _is_only_lead_in(fact.text, model, embed):
+                fact = fact._replace(kind="fact")
             found.setdefault(fact.text, fact)
     return list(found.values())
 
@@ -58,7 +68,8 @@ def _classify(texts: Sequence[str], model: FactModel, embed: Embed) -> list[_Cla
 def _is_frame(sentence: _Classified) -> bool:
     """Tells whether a sentence introduces a paste, a role play or a supposition."""
     is_likely = sentence.kind.frame >= tuning.FRAME_THRESHOLD
-    return is_likely or bool(english.FRAMING.match(sentence.text))
+    text = sentence.text.replace("’", "'")
+    return is_likely or bool(english.FRAMING.match(text) or english.ROLE_PLAY_START.match(text))
 
 
 def _own_words(
@@ -75,9 +86,10 @@ def _own_words(
         has_colon = each.text.endswith(":")
         # After "help me with this", an order is more often the text in question than a wish.
         is_doubtful = follows_request and _is_instruction(each.text, each.kind)
-        if not (sentence.quotes or has_colon or is_doubtful):
-            own.append(each)
         ends_opening = sentence.line == 0 and after is not None and after.line > 0
+        is_heading = has_colon or (ends_opening and english.PRESENTS.match(each.text))
+        if not (sentence.quotes or is_heading or is_doubtful):
+            own.append(each)
         introduces = each.kind.frame + each.kind.request + each.kind.pasted
         if introduces >= tuning.LEAD_THRESHOLD:
             if (has_colon or ends_opening) and not english.STANDING.search(each.text):
@@ -91,6 +103,15 @@ def _follows_paste(sentence: Sentence, last: _Classified) -> bool:
     if sentence.line == 0 or sentence.quotes or last.text.endswith(":"):
         return False
     return _is_frame(last) and bool(english.POINTS_BACK.search(last.text))
+
+
+def _asks_about_middle(sentences: Sequence[Sentence], classified: Sequence[_Classified]) -> bool:
+    """Tells whether a message shows some lines and then asks about them: "Is it any good?" """
+    if not sentences or sentences[-1].line < 2:
+        return False
+    first, last = classified[0].text, classified[-1].text
+    asks_back = english.QUESTION.search(last) and english.POINTS_BACK.search(last)
+    return bool(asks_back and english.PRESENTS.match(first))
 
 
 def _without_request(sentence: _Classified, model: FactModel, embed: Embed) -> _Classified | None:
@@ -122,19 +143,45 @@ def _without_request(sentence: _Classified, model: FactModel, embed: Embed) -> _
 def _is_instruction(text: str, kind: SentenceKind) -> bool:
     """Checks the form of a sentence as well, because a false instruction goes into every prompt."""
     text = text.replace("’", "'")
-    if english.DESCRIBES.search(text) and not english.ADDRESSES.search(text):
+    describes = _describes(text)
+    if describes and not (english.PREFERS.match(text) or english.BEFORE_REASON.match(text)):
         return False
     asks = english.QUESTION.search(text)
-    if not english.STANDING.search(text):
+    if describes or not english.STANDING.search(text):
         return not asks and kind.instruction >= tuning.PLAIN_INSTRUCTION_THRESHOLD
     if asks and not english.POLITE_ORDER.match(text):
         return False
     return kind.instruction >= tuning.INSTRUCTION_THRESHOLD
 
 
+def _describes(text: str) -> bool:
+    return bool(english.DESCRIBES.search(text)) and not english.ADDRESSES.search(text)
+
+
+def _is_only_lead_in(text: str, model: FactModel, embed: Embed) -> bool:
+    """Tells "By the way, I like maps" from an order with its reason: "No maps, I'm blind"."""
+    text = text.replace("’", "'")
+    if not (_describes(text) and (order := english.BEFORE_REASON.match(text))):
+        return False
+    return _classify([order[0]], model, embed)[0].kind.instruction < tuning.BEFORE_REASON_THRESHOLD
+
+
+def _corrects_draft(clause: _Classified) -> bool:
+    """Tells whether a wish is more likely meant for the text that was just asked for."""
+    text, _, kind = clause
+    return (
+        kind.instruction < tuning.DRAFT_INSTRUCTION_THRESHOLD
+        and kind.instruction > kind.lasting / 2
+        and not (english.BEYOND_DRAFT.search(text) or english.DESCRIBES.search(text))
+    )
+
+
 def _as_fact(clause: _Classified, may_instruct: bool) -> FoundFact | None:
     text, vector, kind = clause
-    if (" " not in text and text.isascii()) or english.REPORTED.search(text):
+    is_one_word = " " not in text and text.isascii()
+    if is_one_word and kind.change + kind.constraint < tuning.ONE_WORD_THRESHOLD:
+        return None
+    if english.REPORTED.search(text):
         return None
     if _is_instruction(text, kind):
         return FoundFact(text, vector, "instruction", kind.lasting) if may_instruct else None

@@ -29,6 +29,12 @@ INSTRUCTION_THRESHOLD = 0.5
 """A sentence is a standing instruction if it is at least this likely to be one."""
 PLAIN_INSTRUCTION_THRESHOLD = 0.7
 """This applies instead if the sentence has no word such as "always" that makes it last."""
+BEFORE_REASON_THRESHOLD = 0.3
+"""An order that gives its reason is an instruction only if it is this likely one without it."""
+DRAFT_INSTRUCTION_THRESHOLD = 0.9
+"""This applies instead if the sentence may only correct a text that was just asked for."""
+ONE_WORD_THRESHOLD = 0.6
+"""A single word, such as "Engaged!", is kept if it is this likely a change or a constraint."""
 FRAME_THRESHOLD = 0.5
 """Text after words that are this likely to introduce a paste or a role play is left out."""
 LEAD_THRESHOLD = 0.5
@@ -53,6 +59,14 @@ MAX_INSTRUCTION_SENTENCES = 8
 """A message with more sentences is probably a document, and gives no instruction."""
 MIN_QUOTED_WORDS = 4
 """Fewer words between quotation marks are taken for a name, and not for quoted speech."""
+MAX_ROLE_PLAY_MESSAGES = 30
+"""A role play that nobody ends silences this many of the user's later messages."""
+MAX_ROLE_PLAY_SECONDS = 2 * 3600
+"""It silences none that comes this long after its opening."""
+MAX_FOLLOW_UP_SECONDS = 15 * 60
+"""A message that comes later than this is not the text or the correction for a request."""
+MAX_CUE_CHARACTERS = 400
+"""Only so much of an earlier message is searched for words that bear on later ones."""
 
 # Choosing. A fact's score is a weighted sum of signals.
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from longrecall.errors import Unavailable, without_text
 from longrecall.facts.finder import FoundFact, find_facts
+from longrecall.facts.situation import Situation
 from longrecall.facts.store import said
 from longrecall.facts.store.cache import FactCache
 from longrecall.jobs.priority import PriorityGate
@@ -97,7 +98,8 @@ class Embedder(Job):
             todo = passages.unembedded(db, sequences, limit)
             # The limit may have ended in the middle of the oldest message.
             whole = [each for each in sequences if len(todo) < limit or each > todo[-1].sequence]
-            spoken = list(map(messages.entry_of, messages.rows_by_sequence(db, whole, "user")))
+            entries = list(map(messages.entry_of, messages.rows_by_sequence(db, whole, "user")))
+            spoken = [(entry, said.read_situation(db, user, entry)) for entry in entries]
         # The longest go first, so that the threads finish together.
         todo, size = sorted(todo, key=lambda p: -len(p.text)), self._encoder.batch_size
         batches = [todo[start : start + size] for start in range(0, len(todo), size)]
@@ -136,9 +138,10 @@ class Embedder(Job):
         return [result for done in self._threads.map(drain, threads) for result in done]
 
     def _find_facts(
-        self, known: dict[str, Vectors], entry: Entry
+        self, known: dict[str, Vectors], spoken: tuple[Entry, Situation]
     ) -> tuple[Entry, list[FoundFact] | None]:
         """Gives None if the model fails. A sentence that is a whole passage has its vector."""
+        entry, situation = spoken
 
         def embed(texts: Sequence[str]) -> Vectors:
             self._priority.give_way()
@@ -149,7 +152,7 @@ class Embedder(Job):
             return np.array(vectors, np.float32)
 
         try:
-            return entry, find_facts(entry.message.text, self._facts.model, embed)
+            return entry, find_facts(entry.message.text, self._facts.model, embed, situation)
         except Exception as error:  # noqa: BLE001 (the runtimes' errors have no common class)
             logger.warning("The model failed on a message's facts: %s", without_text(error))
             return entry, None

@@ -70,6 +70,9 @@ _FORWARD = _paged(gt, asc)
 _BETWEEN = _paged(gt, asc, CURRENT, SORT_KEY < _END, among(_c.role, "roles"))
 _BACKWARD = _paged(lt, desc, CURRENT)
 _BACKWARD_INSTRUCTING = _paged(lt, desc, CURRENT, text(INSTRUCTING))
+_SAID_BEFORE = _paged(
+    lt, desc, CURRENT, _c.role == "user", _c.sort_time >= bindparam("since", type_=Number)
+)
 _BY_IDS = select(messages).where(_OF_USER, among(_c.id_hash, "hashes"))
 _BY_SEQUENCES = ROWS.where(among(_c.sequence, "sequences")).order_by(_c.sequence)
 
@@ -163,6 +166,11 @@ def between(
     while page := _page(db, _BETWEEN, user, session, start, size, **bounds):
         yield from page
         start, size = page[-1].sort_key, min(size * 2, 512)
+
+
+def said_before(db: Connection, user: UserRow, entry: Entry, since: int, limit: int) -> list[Entry]:
+    """Returns the current user messages before one in its session, newest first, back to a time."""
+    return _page(db, _SAID_BEFORE, user, entry.message.session, entry.sort_key, limit, since=since)
 
 
 def instructions(db: Connection, user: UserRow, session: str, before: SortKey = END) -> list[Entry]:

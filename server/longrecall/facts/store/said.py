@@ -5,12 +5,27 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection
 
+from longrecall.facts import tuning
 from longrecall.facts.finder import FoundFact
+from longrecall.facts.situation import EarlierMessage, Situation, situation_of
 from longrecall.facts.store.records import as_dismissed, changed_like, from_message, stored_vector
-from longrecall.log import facts
+from longrecall.log import facts, messages
 from longrecall.log.facts import FactRow, wording_of
 from longrecall.log.users import UserRow
 from longrecall.messages import Entry
+
+_MICROSECONDS = 1_000_000
+
+
+def read_situation(db: Connection, user: UserRow, entry: Entry) -> Situation:
+    """Reads as many of the session's earlier user messages as can bear on this one."""
+    now = entry.sort_key.time
+    since = now - tuning.MAX_ROLE_PLAY_SECONDS * _MICROSECONDS
+    earlier = [
+        EarlierMessage(each.message.text, (now - each.sort_key.time) / _MICROSECONDS)
+        for each in messages.said_before(db, user, entry, since, tuning.MAX_ROLE_PLAY_MESSAGES)
+    ]
+    return situation_of(entry.message.text, earlier)
 
 
 def store(db: Connection, user: UserRow, found: Sequence[tuple[Entry, list[FoundFact]]]) -> None:

@@ -9,13 +9,14 @@ _ASKING = (
     r"|(?:is|does) (?:it|that|this)\b|any (?:ideas?|tips|advice|suggestions?|thoughts)\b)"
 )
 _ORDERING = r"(?:please|pls|give me|tell me|help me|show me|find me|suggest|recommend|write me)\b"
+_TERSE_ASKING = r"(?:(?:is|are|does|should) \w|any(?: (?!that|you)\w+){1,4}\W*$)"
 _LEAD_IN = r"(?:(?:so|and|but|ok|also|hmm),? ){0,2}"
 _FIRST_PERSON = r"(?:i|im|ive|my|we|our)\b"
 
 QUESTION = re.compile(rf"\?\W*$|^{_LEAD_IN}{_ASKING}", re.I)
 """Matches a sentence that has the form of a question."""
 
-REQUEST = re.compile(rf"{_LEAD_IN}(?:{_ASKING}|{_ORDERING})", re.I)
+REQUEST = re.compile(rf"{_LEAD_IN}(?:{_ASKING}|{_ORDERING}|{_TERSE_ASKING})", re.I)
 """Matches the start of a question or of a plain request."""
 
 POLITE_ORDER = re.compile(
@@ -33,12 +34,20 @@ ADDRESSES = re.compile(
 )
 """Matches words that refer to the assistant or to what it is asked to write."""
 
+_SUBJECT = r"(?:(?:and|but|so) )?(?:i|im|ive|we|my|he|she|they|it'?s)\b"
+
 DESCRIBES = re.compile(
-    r"(?:^|, | - )(?:(?:and|but|so) )?(?:i|im|ive|we|my|he|she|they|it'?s)\b"
+    rf"(?:^|, | - ){_SUBJECT}"
     r"|\b(?:is|are|was|has|have|'m|'re|'s|'ve) (?:always|never)\b",
     re.I,
 )
 """Matches a clause that describes somebody, as an order does not."""
+
+PREFERS = re.compile(r"i(?:'?d)? (?:prefer|rather|like)\b", re.I)
+"""Matches the start of a preference, which may be one about how to be answered."""
+
+BEFORE_REASON = re.compile(rf"(?!{_SUBJECT})\S+ [^,]{{3,80}}?(?=(?:,| -) {_SUBJECT})", re.I)
+"""Matches the words that come before a reason, as "no maps" does in "no maps, I'm blind"."""
 
 STANDING = re.compile(
     r"\b(?:always|never|ever|whenever|(?:every|each|any) time|from (?:now|here)|going forward"
@@ -60,6 +69,53 @@ FRAMING = re.compile(
     re.I,
 )
 """Matches plain openings of a paste or a role play, which always count as such."""
+
+_POLITELY = rf"{_LEAD_IN}(?:(?:hey|hi),? )?(?:pl(?:ease|[sz]) |(?:can|could|would) (?:you|u) )*"
+_GAME = r"(?:role.?play\w*|rp|d ?[n&] ?d|rpg|text adventure|improv|scene|mock \w+)"
+_ADVISER = r"(?:nutritionist|dieti[ct]ian|doctor|therapist|coach|trainer|tutor|expert|advis[eo]r)"
+
+ROLE_PLAY_START = re.compile(
+    rf"(?:^|[.!?,] |\n){_POLITELY}(?:role.?play(?: as| with|:| time|\W*$)|(?:stay|be) in character"
+    r"|(?:let'?s|(?:can|could|shall) we|(?:i )?(?:want to|wanna)) "
+    rf"(?:role.?play|rp|pretend|(?:do|play|try|start|run|continue) (?:[\w-]+ ){{0,3}}{_GAME})\b"
+    r"|(?:you(?:'re| are)|ur|you play|you be|be) (?:the|my|an?) [^.?]{1,50}[ .]"
+    r"i(?:'?ll| will)? (?:be|play) (?:the|an?|your)\b"
+    # Somebody who asks a pretended adviser, or asks one question, goes on to tell the truth.
+    rf"|pretend (?:that )?(?:you|u|ur|youre|we|to be)\b(?!.{{0,30}}{_ADVISER})"
+    r"(?!.*(?:\?|\b(?:explain|write|tell me|give me)\b)))",
+    re.I,
+)
+"""Matches words that open a role play of several turns, as a supposition does not."""
+
+ROLE_PLAY_END = re.compile(
+    r"\b(?:enough (?:of (?:that|this|the)|(?:role.?)?play\w*|pretending)|that'?s enough\W*$"
+    r"|back to (?:normal|reality|real|work|being)|(?:out of|break|drop(?: the)?) character|ooc"
+    r"|(?:stop|end|quit|exit|drop|done|finished|no more)(?: with)?(?: the| this| our)? "
+    rf"(?:{_GAME}|game|act|pretending|playing)|let'?s stop|(?:{_GAME}|game)(?: is|'?s)? over"
+    r"|(?:in )?real life|irl|(?:real|serious) question|for real now|seriously though)\b",
+    re.I,
+)
+"""Matches words that end a role play."""
+
+AWAITS_TEXT = re.compile(
+    rf"{_POLITELY}(?:(?:summari[sz]e|proof.?read|translate|rewrite|rephrase|reword|paraphrase"
+    r"|tl;?dr|spell.?check|edit|(?:fix|check) (?:the |my )?(?:typos|grammar|spelling)(?: in)?)"
+    r"(?: (?:this|these|the following|something|an?|some)(?: \w+)?(?: (?:in)?to \w+)?)?"
+    r"(?: for me)?(?:,? pl(?:ease|[sz]))?"
+    r"|i(?:'?ll| will|'?m (?:going|about) to|'?m gonna) (?:paste|forward)\b[^.:\n]{0,60})\W*$",
+    re.I,
+)
+"""Matches a whole message that asks for work on a text which it does not hold."""
+
+ASKS_FOR_DRAFT = re.compile(
+    rf"{_POLITELY}(?:write|draft|compose|brainstorm|come up with|re(?:write|word|phrase)"
+    r"|make (?:it|them)|(?:give me|suggest|list|i need) (?:\d+|a few|some|three|five|ten))\b",
+    re.I,
+)
+"""Matches the start of a request for a text, which the next message often corrects."""
+
+BEYOND_DRAFT = re.compile(r"\b(?:me|my|you|your|ur)\b|(?!never|no more)" + STANDING.pattern, re.I)
+"""Matches words that show a wish to be about more than the text that was just written."""
 
 REPORTED = re.compile(
     r"\b(?:say(?:s|ing)?|said|wr(?:ote|ites)|like|(?:tells?|told|taught) \w+),? "
@@ -110,6 +166,13 @@ LETTER_START = re.compile(
     re.I | re.M,
 )
 """Matches the first line of a pasted letter, e-mail or transcript."""
+
+PRESENTS = re.compile(
+    rf"{_LEAD_IN}(?:here['’]?s|(?:here|this|below) is|(?:here|these) are) (?:my|our|their|his|her) "
+    r"(?!situation|problem|issue|question|story|background|setup|deal|\w+ (?:and|who)\b)",
+    re.I,
+)
+"""Matches the start of a line that presents a document."""
 
 POINTS_AHEAD = re.compile(r"\b(?:this|these|below|following)\b", re.I)
 """Matches a word by which a request may refer to the text after it."""

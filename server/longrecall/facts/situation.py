@@ -1,0 +1,47 @@
+"""Tells from a session's earlier user messages how the next one is to be read."""
+
+from collections.abc import Sequence
+from enum import Enum, auto
+from typing import NamedTuple
+
+from longrecall.facts import tuning
+from longrecall.text.english import facts as english
+
+
+class Situation(Enum):
+    ORDINARY = auto()
+    ROLE_PLAY = auto()
+    """The user speaks as somebody else."""
+    PASTE = auto()
+    """The message is the text that the request before it lacked."""
+    AFTER_DRAFT = auto()
+    """The user has just asked for a text, so a wish may be meant for that text alone."""
+
+
+class EarlierMessage(NamedTuple):
+    text: str
+    seconds_before: float
+
+
+def situation_of(message: str, earlier: Sequence[EarlierMessage]) -> Situation:
+    """Takes the earlier messages newest first. It uses only patterns, so nothing is embedded."""
+    cues = [_cue(each.text) for each in earlier]
+    if _in_role_play(_cue(message), cues):
+        return Situation.ROLE_PLAY
+    if earlier and earlier[0].seconds_before <= tuning.MAX_FOLLOW_UP_SECONDS:
+        if english.AWAITS_TEXT.match(cues[0]):
+            return Situation.PASTE
+        if english.ASKS_FOR_DRAFT.match(cues[0]):
+            return Situation.AFTER_DRAFT
+    return Situation.ORDINARY
+
+
+def _in_role_play(message: str, earlier: Sequence[str]) -> bool:
+    for at, text in enumerate(earlier):
+        if english.ROLE_PLAY_START.search(text):
+            return not any(map(english.ROLE_PLAY_END.search, [message, *earlier[:at]]))
+    return False
+
+
+def _cue(text: str) -> str:
+    return text[: tuning.MAX_CUE_CHARACTERS].strip().replace("’", "'")

@@ -1,0 +1,111 @@
+"""What a user said earlier in a session decides how their next message is read."""
+
+import pytest
+
+from longrecall.facts import tuning
+from longrecall.facts.situation import EarlierMessage, Situation, situation_of
+from tests.facts.known import METRIC, PEANUTS, listed, recalled, tell
+
+SCENE = "lets do a dnd scene, ur the innkeeper"
+IN_CHARACTER = "I am Thorgar, a dwarf from the Iron Hills.", "Always address me as Lord Thorgar."
+
+
+def situation_after(*texts, seconds=5):
+    return situation_of(PEANUTS, [EarlierMessage(text, seconds) for text in reversed(texts)])
+
+
+def test_a_role_play_gives_no_facts_until_it_is_ended(memory):
+    tell(memory, SCENE, *IN_CHARACTER, f"ok enough of that. {PEANUTS}", METRIC)
+    assert set(listed(memory)) == {PEANUTS, METRIC}
+
+
+def test_a_role_play_reaches_later_writes_but_no_other_session(memory):
+    for text in (SCENE, *IN_CHARACTER):
+        tell(memory, text)
+    tell(memory, PEANUTS, session="another")
+    assert set(listed(memory)) == {PEANUTS}
+
+
+def test_a_role_play_that_nobody_ends_is_over_after_some_hours(memory):
+    for hour, text in [("09", SCENE), ("10", IN_CHARACTER[1]), ("12", PEANUTS)]:
+        message = {"role": "user", "content": text, "timestamp": f"2026-01-05T{hour}:00:00Z"}
+        memory.add("ana", "s", [message], wait=True)
+    assert set(listed(memory)) == {PEANUTS}
+
+
+def test_a_role_play_that_nobody_ends_is_over_after_many_messages(memory):
+    moves = [f"roll {number}" for number in range(tuning.MAX_ROLE_PLAY_MESSAGES - 1)]
+    tell(memory, SCENE, *moves, IN_CHARACTER[1], PEANUTS)
+    assert set(listed(memory)) == {PEANUTS}
+
+
+@pytest.mark.parametrize(
+    "opening",
+    [
+        SCENE,
+        "Pretend you are my landlord and I'll practise.",
+        "lets roleplay. you are a ship's computer",
+        "I'm bored. Let’s play a text adventure",
+        "can we do a mock interview?",
+        "you be the waiter and i'll be the customer",
+    ],
+)
+def test_a_role_play_is_opened_and_ended(opening):
+    assert situation_after(opening, "hello") is Situation.ROLE_PLAY
+    assert situation_after(opening, "hello", "back to normal") is Situation.ORDINARY
+    assert situation_after(opening, "end the scene", opening) is Situation.ROLE_PLAY
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "imagine i won the lottery, what should i do first",
+        "Pretend you are a chef. What would you cook?",
+        "pretend im five and explain taxes",
+        "pretend you're my nutritionist",
+        "act as my travel agent",
+        "I play dnd on Fridays.",
+        "what is roleplay",
+        "summarise: the meeting was moved",
+        "translate that",
+    ],
+)
+def test_a_supposition_or_a_whole_request_silences_nothing_later(text):
+    assert situation_after(text) is Situation.ORDINARY
+
+
+@pytest.mark.parametrize("bare", ["summarise", "can you proofread this for me?"])
+def test_a_bare_request_silences_only_the_next_message(memory, bare):
+    tell(memory, bare, "I live in Oslo. Always cc me on invoices.", PEANUTS)
+    assert set(listed(memory)) == {PEANUTS}
+    assert situation_after(bare, seconds=3600) is Situation.ORDINARY
+
+
+@pytest.mark.parametrize("edit", ["never use the word fitness", "make it shorter", "no emojis"])
+def test_a_correction_of_a_draft_does_not_last(memory, edit):
+    tell(memory, "give me 5 slogans for a gym", edit)
+    assert not listed(memory)
+    assert not recalled(memory, "give me 5 slogans for a gym")
+
+
+@pytest.mark.parametrize("wish", [METRIC, "call me Jo", "no emojis from now on", PEANUTS])
+def test_what_is_meant_to_last_does_so_after_a_draft_too(memory, wish):
+    tell(memory, "give me 5 slogans for a gym", wish)
+    assert set(listed(memory)) == {wish}
+
+
+@pytest.mark.parametrize(
+    ("older", "newer", "query"),
+    [
+        ("Always answer in Dutch.", "switch back to english from now on", "plan my week"),
+        ("Always call me Doctor Lee.", "just Min is fine actually", "plan my week"),
+        ("no comments in code", "actually comments in code are fine now, add them", "hello"),
+        ("i work at adyen", "first week at mollie done, onboarding is slow", "update my cv"),
+        ("i smoke a pack a day", "six weeks without a cigarette!", "how are my lungs doing"),
+        ("im studying law at leiden", "graduated!!", "which courses should i take"),
+    ],
+)
+def test_a_withdrawal_or_a_change_is_recalled(memory, older, newer, query):
+    tell(memory, older)
+    tell(memory, newer, session="later")
+    assert newer in recalled(memory, query)
