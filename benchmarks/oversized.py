@@ -143,7 +143,7 @@ def _summaries(times):
 
 
 _HALF_SENT = (
-    b"POST /v1/users/big/recall HTTP/1.1\r\nAuthorization: Bearer KEY\r\n"
+    b"POST /v1/users/big/recall HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer KEY\r\n"
     b"Content-Length: 33554432\r\n\r\n" + b" " * _MIB
 )
 _CASES = {

@@ -14,7 +14,7 @@ def connect(server):
 def begin_post(server, path, length, key=None):
     """Returns once the key is accepted and the server waits for the body."""
     connection = connect(server)
-    head = f"POST {path} HTTP/1.1\r\nAuthorization: Bearer {key or server.key}\r\n"
+    head = f"POST {path} HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {key or server.key}\r\n"
     connection.sendall(f"{head}Content-Length: {length}\r\nExpect: 100-continue\r\n\r\n".encode())
     assert connection.recv(100) == b"HTTP/1.1 100 Continue\r\n\r\n"
     return connection

@@ -11,8 +11,8 @@ from tests.serving import server_process
 WITHOUT_KEY = [
     b"",
     b"GET /healthz HTTP/1.1\r\nHost:",
-    b"GET /healthz HTTP/1.1\r\n\r\n",
-    b"POST /v1/users/ana/recall HTTP/1.1\r\nContent-Length: 1000000\r\n\r\n{",
+    b"GET /healthz HTTP/1.1\r\nHost: x\r\n\r\n",
+    b"POST /v1/users/ana/recall HTTP/1.1\r\nHost: x\r\nContent-Length: 1000000\r\n\r\n{",
 ]
 
 # Runs the server with 256 descriptors.
@@ -61,8 +61,8 @@ def test_dribbled_headers_do_not_put_the_deadline_off(server, monkeypatch):
     "sent",
     [
         b"GET / HTTP/1.1\r\nHost: " + b"a" * 2**16,
-        b"GET / HTTP/1.1\r\n" + b"a: b\r\n" * 200,
-        b"GET /healthz HTTP/1.1\r\n\r\n" * 100,
+        b"GET / HTTP/1.1\r\nHost: x\r\n" + b"a: b\r\n" * 200,
+        b"GET /healthz HTTP/1.1\r\nHost: x\r\n\r\n" * 100,
     ],
     ids=["long", "many", "pipelined"],
 )

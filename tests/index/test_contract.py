@@ -101,11 +101,7 @@ def test_filters_admit_what_the_log_would(index):
         {"roles": ("tool",)},
         {"roles": ("user", "assistant"), "since": 0},
         {"session": "S"},
-        {
-            "tags": {
-                "a",
-            }
-        },
+        {"tags": ({"a"},)},
         {"tags": ({"a"}, {"b", "z"})},
     ]:
         expected = [each.id for each in passages if Filter(**filter).admits(each)]

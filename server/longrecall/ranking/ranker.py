@@ -171,16 +171,14 @@ def _sum_shares(candidates: Candidates, shares: Column, penalty: float) -> Colum
 
 def _depth(candidates: Candidates, is_best: Column) -> Column:
     """Returns how far below the best passage's score each passage may be, and still be shown."""
-    query = candidates.query
-    length = np.log(candidates.tokens / _W["usual_tokens"]).clip(0)
-    depth = _W["score_depth"] - _W["depth_for_length"] * length
+    query, depth = candidates.query, np.full(candidates.size, _W["score_depth"])
     if query.about == "user" and not query.speakers and query.kind != "statement":
         # The user's own sentence makes the assistant's essay about it needless.
         depth -= _W["depth_for_assistant"] * ~candidates.by_user
-        # A short question that a fact answers needs little but the facts that are like it.
-        is_plain = len(query.words) <= _W["words_of_a_plain_question"]
-        cut = _W["depth_if_plain" if is_plain else "depth_if_answered"]
-        depth -= cut * candidates.states_fact[is_best].max() * (candidates.states_fact == 0)
+        if len(query.words) <= _W["words_of_a_plain_question"]:
+            # A short question that a fact answers needs little but the facts that are like it.
+            answered = candidates.states_fact[is_best].max()
+            depth -= _W["depth_if_plain"] * answered * (candidates.states_fact == 0)
     return depth
 
 

@@ -123,9 +123,7 @@ class FactRetriever:
     ) -> Choice:
         """`shown` are the ids of the messages that stand in the prompt anyway."""
         model, query = self.cache.model, parsed.query
-        turn, looks_back = model.classify_turn(query.text, parsed.vector), _looks_back(query)
-        if looks_back:
-            turn = turn._replace(no_memory=0, past=turn.past + turn.no_memory)
+        turn, looks_back = _kind_of_turn(model.classify_turn(query.text, parsed.vector), query)
         if not budget or not (facts := self.cache.of(user)).rows:
             return Choice(turn, looks_back)
         passing = self._admitted(facts, parsed.filter)
@@ -168,8 +166,13 @@ def _is_reworded(fact: FactRow, passage: str) -> bool:
     return bool(fact.said) and fact.said in passage and len(passage) < 2 * len(fact.said)
 
 
-def _looks_back(query: Query) -> bool:
-    """Some queries plainly ask for earlier messages, whatever the classifier makes of them."""
-    looks_up = (query.kind == "key words" or query.identifiers) and not _SUM.search(query.text)
+def _kind_of_turn(turn: TurnKind, query: Query) -> tuple[TurnKind, bool]:
+    """Also says whether the query plainly asks for earlier messages, whatever it is taken for."""
+    is_sum = _SUM.search(query.text)
+    if query.speakers or query.about != "user" or (query.identifiers and not is_sum):
+        return turn._replace(no_memory=0, task=0, statement=0, past=1 - turn.profile), True
     period = query.period and query.period.past
-    return bool(period or query.resumes or query.speakers or looks_up or query.about != "user")
+    if period or query.resumes or (query.kind == "key words" and not is_sum):
+        # "Present ideas" is a lookup, but facts bear on it as on any task.
+        return turn._replace(no_memory=0, past=turn.past + turn.no_memory), True
+    return turn, False

@@ -47,7 +47,8 @@ _UNSPACED = re.compile(f"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30ff{_
 _SYLLABLE = re.compile(f"[{_SYLLABLES}]")
 # \w leaves out the vowel signs of Indic scripts.
 _INDIC = "\u0900-\u0963\u0970-\u0dff"
-_CHUNK = re.compile(rf"[\w{_INDIC}]++(?:[-.@+]\w++)*+(?:(?<=\b[a-z])(?:#|\+\+)(?!\w))?")
+# The group is not possessive, which Python before 3.11.5 gets wrong.
+_CHUNK = re.compile(rf"[\w{_INDIC}]++(?:[-.@+]\w++)*(?:(?<=\b[a-z])(?:#|\+\+)(?!\w))?")
 _LANGUAGE_NAME = re.compile(r"[a-z](?:#|\+\+)")
 _PART = re.compile(rf"\d+|(?:[^\W\d_]|[{_INDIC}])+")
 _CONTRACTION = re.compile(r"(?:n't|'s|'d|'m|'ll|'re|'ve)\b")

@@ -15,7 +15,7 @@ _SMALL_TALK = _set(
     "danke hallo merci bonjour gracias hola спасибо привет 谢谢 你好 ありがとう 감사합니다"
 )
 _WITH_SMALL_TALK = _SMALL_TALK | _set(
-    "very much so a lot you that s all it sounds see later many really "
+    "very much so a lot you that s thats all it sounds see later many really "
     "appreciate appreciated helps helpful how are there oh again for the your help"
 )
 _BY_WORD = {
