@@ -200,6 +200,7 @@ def _read_session(
     session, before = str(request.session), context.before
     if pinned is None:
         pinned = [show(each.message) for each in messages.instructions(db, user, session, before)]
+    # This only sets the size of the first page that is read.
     expected = min(max(config.fold_at or config.recent, RECENT_MESSAGES) + 1, 64)
     entries = messages.newest_first(db, user, session, before, expected=expected)
     stored = (entry for entry in entries if entry.message.id not in context.rejected)

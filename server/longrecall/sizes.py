@@ -23,7 +23,7 @@ class JsonScanner:
         self._in_string = self._escaped = False
 
     def feed(self, piece: bytes | bytearray) -> bytes:
-        """Returns the piece's brackets and commas, without those in strings."""
+        """Reads the next piece of JSON, and returns its brackets and commas outside strings."""
         text = (b"\\" * self._escaped + piece).replace(b"\\\\", b"")
         self._escaped = text.endswith(b"\\")
         # Dropping two quotes that meet leaves all else on its side, and saves most of the splits.

@@ -96,7 +96,7 @@ def _as_utf8(body: bytearray) -> bytearray:
 
 
 def _parse(kind: type[BaseModel], body: bytearray) -> BaseModel:
-    """Empties `body`, so that it is not held twice."""
+    """Validates a JSON body. It empties `body`, so that a large one is not held twice."""
     try:
         # json.loads would first copy the whole body into a string, of up to four bytes a character.
         value = from_json(body, cache_strings="keys")

@@ -213,7 +213,7 @@ def _with_id(message: Message) -> dict[str, Any]:
 
 
 def _body(kind: type[requests.Request], /, **fields: object) -> bytes:
-    """Fields that are unknown here are sent unchecked, since a newer server may know them."""
+    """Builds a request's JSON. Unknown fields go unchecked, since a newer server may know them."""
     unknown = {name: fields.pop(name) for name in list(fields) if name not in kind.model_fields}
     return json_of(checked(kind, fields).model_dump(mode="json", exclude_unset=True), unknown)
 

@@ -71,7 +71,7 @@ def page_file(name: str) -> Response:
 
 @_calls.post("/users/{user}/preview", openapi_extra=needs("read"))
 async def preview(request: Request, user: UserId, body: RecallRequest) -> Response:
-    """A recall, with where its tokens went."""
+    """Runs a recall, and also says how many tokens each part of the prompt took."""
     caller = caller_of(request)
 
     def recall_and_count() -> Preview:
