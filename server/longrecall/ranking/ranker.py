@@ -108,7 +108,7 @@ class Ranking:
         best = scores[candidates.eligible].max()
         tokens = candidates.tokens + _W["line_overhead_tokens"]
         worth = np.where(scores == best, np.inf, scores - _W["length_penalty"] * np.log(tokens))
-        floor = best - _depth(candidates, scores == best)
+        floor = best - _depth(candidates)
         close = (scores > floor) | (scores == best) | (candidates.meaning > _W["plain_meaning"])
         related = _related(candidates, self.confidence)
         order = _best_first(worth, candidates.eligible & close & related)
@@ -169,17 +169,13 @@ def _sum_shares(candidates: Candidates, shares: Column, penalty: float) -> Colum
     return own + shares[_LATER]
 
 
-def _depth(candidates: Candidates, is_best: Column) -> Column:
+def _depth(candidates: Candidates) -> Column | float:
     """Returns how far below the best passage's score each passage may be, and still be shown."""
-    query, depth = candidates.query, np.full(candidates.size, _W["score_depth"])
-    if query.about == "user" and not query.speakers and query.kind != "statement":
-        # The user's own sentence makes the assistant's essay about it needless.
-        depth -= _W["depth_for_assistant"] * ~candidates.by_user
-        if len(query.words) <= _W["words_of_a_plain_question"]:
-            # A short question that a fact answers needs little but the facts that are like it.
-            answered = candidates.states_fact[is_best].max()
-            depth -= _W["depth_if_plain"] * answered * (candidates.states_fact == 0)
-    return depth
+    query = candidates.query
+    if query.about != "user" or query.speakers or query.kind == "statement":
+        return _W["score_depth"]
+    # The user's own sentence makes the assistant's essay about it needless.
+    return _W["score_depth"] - _W["depth_for_assistant"] * ~candidates.by_user
 
 
 def _related(candidates: Candidates, confidence: float) -> Column:
