@@ -22,7 +22,10 @@ hypothesis_settings.load_profile("quick")
 load_once = functools.cache(load_encoder)
 
 
-_QUICK = ("text/", "prompt/", "ranking/", "facts/", "chat/", "summaries/", "client/", "test_f")
+_QUICK = (
+    *("text/", "prompt/", "formats/", "client/", "test_f", "chat/test_s"),
+    *("ranking/test_finding_in", "facts/test_finding", "facts/test_recalling"),
+)
 
 
 def pytest_collection_modifyitems(items):
