@@ -141,6 +141,10 @@ FactText = Annotated[
     str,
     StringConstraints(strip_whitespace=True, min_length=1, max_length=limits.FACT_CHARACTERS),
 ]
+Title = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=limits.TITLE_CHARACTERS),
+]
 Metadata = Annotated[dict[str, Any], Field(fail_fast=True), AfterValidator(_check_metadata)]
 Zone = Annotated[str, Field(max_length=limits.ID_CHARACTERS), AfterValidator(_check_zone)]
 ExactMoment = Annotated[

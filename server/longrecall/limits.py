@@ -14,6 +14,7 @@ TOOL_CALLS = 50_000
 """This is for all the messages of one request together."""
 ROLES = 100
 FACT_CHARACTERS = 2000
+TITLE_CHARACTERS = 1000
 ADDED_FACTS = 5000
 """This is for each user."""
 IMPORTED_FACTS = 500

@@ -7,13 +7,13 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from longrecall import limits
-from longrecall.fields import FactText, Id, Metadata, Moment, to_json
+from longrecall.fields import FactText, Id, Metadata, Moment, Title, to_json
 
 Role = Literal["system", "developer", "user", "assistant", "tool"]
 INSTRUCTING_ROLES: tuple[Role, ...] = ("system", "developer")
 OWN_FIELDS = {
     *("id", "timestamp", "session", "metadata"),
-    *("superseded", "interrupted", "findable", "longrecall_facts"),
+    *("superseded", "interrupted", "findable", "longrecall_facts", "longrecall_title"),
 }
 """The fields that longrecall gives a meaning, and that no model is sent."""
 
@@ -82,6 +82,7 @@ class Message(BaseModel):
     superseded: bool = Field(False, description="Replaced by an edit: exported, but in no window.")
     interrupted: bool = Field(False, description="An unfinished reply: exported, never recalled.")
     longrecall_facts: _ExportedFacts | None = Field(None, description="Written by an export.")
+    longrecall_title: Title | None = Field(None, description="Gives its session this title.")
     findable: bool = Field(False, description="Superseded, but search and recall still find it.")
 
     @field_validator("content", mode="before")

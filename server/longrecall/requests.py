@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal, Self, TypedDict, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from longrecall import limits
-from longrecall.fields import Duration, FactText, Id, Metadata, Moment, Text, Zone
-from longrecall.messages import FactKind, Message, Role
+from longrecall.fields import Id, Metadata, Moment, Text, Zone
+from longrecall.messages import Message, Role
 from longrecall.sizes import check_values
 
 Strategy = Literal["recall", "full", "window", "truncate", "summary", "hybrid"]
@@ -77,29 +77,6 @@ class AddRequest(Request):
         description='For a series of writes: "" in the first, then the `epoch` of its answer. '
         "If the user is erased in between, the next write is a 410.",
     )
-
-
-class SessionChange(Request):
-    ttl: Duration | None = Field(description='Such as "24h"; null keeps the session for good.')
-
-
-class FactRequest(Request):
-    text: FactText
-    kind: FactKind = "fact"
-    pinned: bool = False
-
-
-class FactChange(Request):
-    text: FactText | None = None
-    kind: FactKind | None = None
-    pinned: bool | None = None
-
-
-class KeyRequest(Request):
-    user: Id
-    read_only: bool = False
-    llm: bool = False
-    system: bool = False
 
 
 class Lookup(Request):

@@ -2,6 +2,7 @@
 
 import operator
 from functools import partial
+from typing import Any
 
 from pydantic import BaseModel, Field
 
@@ -53,6 +54,11 @@ class FactPage(BaseModel):
 
 class Recall(BaseModel):
     messages: list[ChatMessage] = Field(description="Ready for a chat completions API.")
+    system: str | list[dict[str, Any]] | None = Field(
+        None,
+        description='With the format "anthropic", the system prompt. Absent if there is none.',
+        exclude_if=partial(operator.is_, None),
+    )
     tokens: int
     budget: int
     prefix_tokens: int = Field(description="Of the messages ahead of the recalled block's place.")

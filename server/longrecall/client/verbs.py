@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import Any, Unpack
 
-from longrecall import requests, results
+from longrecall import changes, requests, results
 from longrecall.client.calls import Call, Caller, Mode, T, Verb, json_of, path
 from longrecall.fields import checked
 from longrecall.messages import FactKind, Message, StoredMessage
@@ -23,7 +23,7 @@ class Keyring(Caller[Mode]):
         self, user: str, *, read_only: bool = False, llm: bool = False, system: bool = False
     ) -> results.NewKey:
         """A key that is good for one user only."""
-        body = _body(requests.KeyRequest, user=user, read_only=read_only, llm=llm, system=system)
+        body = _body(changes.KeyRequest, user=user, read_only=read_only, llm=llm, system=system)
         return self._call(
             "POST", "/v1/keys", results.NewKey.model_validate_json, body=body, repeatable=False
         )
@@ -46,7 +46,7 @@ class FactList(Caller[Mode]):
         self, user: str, text: str, *, kind: FactKind = "fact", pinned: bool = False
     ) -> results.Fact:
         """Adds a fact that comes from no message. A pinned one is in every prompt with facts."""
-        body = _body(requests.FactRequest, text=text, kind=kind, pinned=pinned)
+        body = _body(changes.FactRequest, text=text, kind=kind, pinned=pinned)
         target = path(f"{_USER}/facts", user=user)
         return self._call("POST", target, results.Fact.model_validate_json, body=body)
 
@@ -61,7 +61,7 @@ class FactList(Caller[Mode]):
         pinned: bool | None = None,
     ) -> results.Fact:
         """Changes what is given. The fact's messages stay as they are."""
-        body = _body(requests.FactChange, text=text, kind=kind, pinned=pinned)
+        body = _body(changes.FactChange, text=text, kind=kind, pinned=pinned)
         target = path(_USER + "/facts/{id}", user=user, id=id)
         return self._call("PATCH", target, results.Fact.model_validate_json, body=body)
 
@@ -183,7 +183,7 @@ class Verbs(Caller[Mode]):
     ) -> results.Session:
         """Erases the session once it has gone unused for `ttl`. With None it is kept for good."""
         target = path(_SESSION, user=user, session=session)
-        body = _body(requests.SessionChange, ttl=ttl)
+        body = _body(changes.SessionChange, ttl=ttl)
         return self._call("PATCH", target, results.Session.model_validate_json, body=body)
 
     @Verb

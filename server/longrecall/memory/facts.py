@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from longrecall.changes import FactChange, FactRequest
 from longrecall.facts.store import changes
 from longrecall.facts.store.records import fact_of, vector_of
 from longrecall.facts.tuning import LIST_THRESHOLD
@@ -11,7 +12,7 @@ from longrecall.log import Log, facts, users
 from longrecall.log.users import UserRow
 from longrecall.memory.pages import cursor_of, sort_key_of
 from longrecall.messages import ExportedFact, FactKind
-from longrecall.requests import FactChange, FactRequest, PageSize
+from longrecall.requests import PageSize
 from longrecall.results import Fact, FactPage
 from longrecall.store.committer import Committer
 from longrecall_embeddings import Encoder

@@ -7,6 +7,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any, Self, Unpack
 
+from longrecall.changes import SessionChange
 from longrecall.chat.turns import Chat, Turn
 from longrecall.errors import NotFound, Unavailable
 from longrecall.facts.model_cache import fact_model_for
@@ -39,7 +40,6 @@ from longrecall.requests import (
     RecallRequest,
     SearchOptions,
     SearchRequest,
-    SessionChange,
 )
 from longrecall.results import (
     Added,

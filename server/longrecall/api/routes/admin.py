@@ -10,9 +10,9 @@ from longrecall.api.access import guarded_router
 from longrecall.api.caller import Caller, caller_of
 from longrecall.api.routes.parameters import example
 from longrecall.api.service import answer, service_of
+from longrecall.changes import KeyRequest
 from longrecall.errors import Unavailable
 from longrecall.fields import Id
-from longrecall.requests import KeyRequest
 from longrecall.results import Keys, NewKey, Status
 
 router = guarded_router("Operating")

@@ -8,8 +8,8 @@ from longrecall.api.access import guarded_router, needs
 from longrecall.api.caller import caller_of
 from longrecall.api.routes.parameters import After, Limit, UserId, example
 from longrecall.api.service import answer
+from longrecall.changes import FactChange, FactRequest
 from longrecall.fields import Id
-from longrecall.requests import FactChange, FactRequest
 from longrecall.results import Deleted, Fact, FactPage
 
 router = guarded_router("Facts")

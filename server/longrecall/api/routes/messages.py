@@ -11,8 +11,9 @@ from longrecall.api.access import guarded_router, needs, require_for_messages
 from longrecall.api.caller import caller_of
 from longrecall.api.routes.parameters import After, Limit, MessageId, SessionId, UserId, example
 from longrecall.api.service import answer
+from longrecall.changes import SessionChange
 from longrecall.messages import StoredMessage
-from longrecall.requests import AddRequest, SessionChange
+from longrecall.requests import AddRequest
 from longrecall.results import Added, Deleted, MessagePage, Progress, Session, SessionPage, UserPage
 
 router = guarded_router("Messages")
