@@ -1,6 +1,6 @@
 """Long-term memory for assistants."""
 
-import importlib
+import importlib.util
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from longrecall.memory import Memory
     from longrecall.messages import Message
     from longrecall.results import Hit, Recall
+
+__version__ = "0.1.0"
 
 __all__ = [
     "AsyncClient",
@@ -39,7 +41,14 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> Any:
         if name not in _MODULES:
             raise AttributeError(f"module 'longrecall' has no attribute {name!r}")
-        return getattr(importlib.import_module(f"longrecall.{_MODULES[name]}"), name)
+        module = f"longrecall.{_MODULES[name]}"
+        if not importlib.util.find_spec(module):
+            raise ImportError(
+                f"{name} runs the stores and the model in this process, and only the light "
+                "package longrecall-client is installed. Call a server with Client, or install "
+                "the whole of longrecall: `pip install .` at the root of its repository."
+            )
+        return getattr(importlib.import_module(module), name)
 
     def __dir__() -> list[str]:
         return __all__

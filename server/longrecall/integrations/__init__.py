@@ -1,0 +1,1 @@
+"""Memory for agent frameworks. Each module imports its framework, which you install."""
