@@ -16,8 +16,9 @@ FRAMEWORKS = {"agents", "langchain", "langchain_core", "langgraph", "pydantic_ai
 
 
 def built(project, target, into):
-    command = [sys.executable, "-m", "hatchling", "build", "-t", target, "-d", into]
-    return subprocess.check_output(command, cwd=project, text=True).strip()
+    command = [sys.executable, "-m", "hatchling", "build", "-t", target, "-d", into / target]
+    subprocess.run(command, cwd=project, check=True)
+    return next((into / target).iterdir())
 
 
 @pytest.fixture(scope="module")
