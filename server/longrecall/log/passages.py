@@ -13,7 +13,7 @@ from longrecall.log.users import UserRow
 from longrecall.messages import Role, SortKey
 from longrecall.text.passages import Passage
 
-_REACH = 2
+REACH = 2
 """How many neighbours on each side are read with a passage."""
 _PAGE = 1000
 
@@ -49,8 +49,8 @@ _NEIGHBOURS = select(_near.c.id).where(
     _near.c.user_number == _hit.c.user_number,
     _near.c.thread == _hit.c.thread,
     _near.c.position.between(
-        func.coalesce(_beside(_hit, "position", -_REACH), literal(b"", LargeBinary)),
-        func.coalesce(_beside(_hit, "position", _REACH), literal(b"\xff", LargeBinary)),
+        func.coalesce(_beside(_hit, "position", -REACH), literal(b"", LargeBinary)),
+        func.coalesce(_beside(_hit, "position", REACH), literal(b"\xff", LargeBinary)),
     ),
 )
 _AROUND = _PASSAGES.where(_c.id.in_(_NEIGHBOURS))

@@ -46,7 +46,8 @@ def joined(run: Sequence[PromptMessage]) -> PromptMessage:
         contents = [_labelled(each.chat) for each in run]
     chat["content"] = joined_contents(contents) or chat["content"]
     ids = [id for each in run for id in each.ids]
-    return PromptMessage(chat, ids, estimate=sum(each.estimate for each in run))
+    estimate, counted = sum(each.estimate for each in run), max(each.counted for each in run)
+    return PromptMessage(chat, ids, estimate=estimate, counted=counted)
 
 
 def joined_contents(contents: Iterable[Any]) -> str | list[dict[str, Any]]:

@@ -8,10 +8,12 @@ from zoneinfo import ZoneInfo
 
 from longrecall.fields import moment_at
 from longrecall.prompt.frame import Frame, Part, number_against
+from longrecall.prompt.message import PromptMessage
 from longrecall.ranking.ranker import ScoredPassage
 from longrecall.results import Fact, Hit
 from longrecall.text.features import line_tokens
 from longrecall.text.passages import Passage
+from longrecall.text.tokens import count_tokens
 from longrecall_embeddings.splitting import runs_on
 
 _MISSES = 8
@@ -23,6 +25,12 @@ class Block(NamedTuple):
     hits: list[Hit]
     tokens: int
     facts: Sequence[Fact] = ()
+
+    def as_message(self) -> PromptMessage:
+        """Only the closing tag is counted again, since it may share a token with what follows."""
+        last_line = self.text.rindex("\n") + 1
+        counted = self.text[:last_line], self.tokens - count_tokens(self.text[last_line:])
+        return PromptMessage({"role": "user", "content": self.text}, counted=counted)
 
 
 class _Line(NamedTuple):

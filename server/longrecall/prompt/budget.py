@@ -69,9 +69,7 @@ class Prompt:
     def rendered(self) -> tuple[list[PromptMessage], int]:
         """Returns the messages to send, and how many of them come before the block's place."""
         ahead, window = [*self.pinned, *self.summarised], _in_order(self.window)
-        block = [PromptMessage({"role": "user", "content": self.block.text})] * bool(
-            self.block.text
-        )
+        block = [self.block.as_message()] if self.block.text else []
         late = self.config.layout == "cache" and bool(self.newest)
         if not (self.summarised or (block and not late)):
             window = self._opening() + window

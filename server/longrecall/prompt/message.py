@@ -36,12 +36,18 @@ class PromptMessage:
     cut: bool = False
     estimate: int = 0
     """The tokens charged for its images and other such parts."""
+    counted: tuple[str, int] = ("", 0)
+    """A part of its text that no token reaches out of, with its tokens, if those are known."""
     _tokens: int | None = field(default=None, init=False)
 
     @property
     def tokens(self) -> int:
         if self._tokens is None:
-            self._tokens = self._overhead() + sum(map(count_tokens, self._texts()))
+            (part, tokens), texts = self.counted, self._texts()
+            if part:
+                at = next(number for number, text in enumerate(texts) if part in text)
+                texts[at] = texts[at].replace(part, "", 1)
+            self._tokens = self._overhead() + tokens + sum(map(count_tokens, texts))
         return self._tokens
 
     @property

@@ -1,7 +1,7 @@
 """Gets a query's candidates: their ids from the index, then their text from the log."""
 
 import itertools
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -94,7 +94,7 @@ class Retriever:
         known = {*ending, *self._stating(query.facts if query.kind == "statement" else ())}
         while True:
             found = self._indexer.search(user, _searches(query, vector, corpus, searched, limit))
-            read = self._read(user, known.union(*found), filter, passages.around)
+            read = self._checked(self._indexer.neighbours.around(user, known.union(*found)), filter)
             unseen = [passage for passage in read if passage.message not in shown]
             candidates = Candidates(query, vector, unseen, *setting)
             if limit == _W["max_candidates"] or not _crowded(found, limit, candidates, wanted):
@@ -114,8 +114,10 @@ class Retriever:
             return ranking
         vector = np.frombuffer(best.vector, "<f2").astype(np.float32)
         [found] = self._indexer.search(user, [Search(vector, filter, _W["like_the_best"])])
-        new = self._read(user, set(found) - set(candidates.fields["id"]), filter, passages.with_ids)
-        corrections = [p for p in new if may_correct(p, best) and p.message not in shown]
+        new = set(found).difference(candidates.fields["id"])
+        read = [each for each in self._indexer.neighbours.around(user, new) if each.id in new]
+        corrections = [p for p in read if may_correct(p, best) and p.message not in shown]
+        corrections = self._checked(corrections, filter)
         return Ranking(candidates.plus(corrections)) if corrections else ranking
 
     def _stating(self, facts: Sequence[Passage]) -> list[int]:
@@ -125,18 +127,11 @@ class Retriever:
         with self._log.read() as db:
             return passages.opening_ids(db, [fact.sequence for fact in facts])
 
-    def _read(
-        self,
-        user: UserRow,
-        ids: Collection[int],
-        filter: Filter,
-        read: Callable[[Connection, UserRow, list[int]], list[Passage]],
-    ) -> list[Passage]:
-        if not ids:
-            return []
+    def _checked(self, found: list[Passage], filter: Filter) -> list[Passage]:
+        if not filter.tags:
+            return found
         with self._log.read() as db:
-            found = read(db, user, list(ids))
-            return with_tags_checked(db, found, filter) if filter.tags else found
+            return with_tags_checked(db, found, filter)
 
 
 def _filter_of(lookup: Lookup) -> Filter:

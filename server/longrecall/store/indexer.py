@@ -15,6 +15,7 @@ from longrecall.index import Index, NoRoom, PointCounts, Search, scan
 from longrecall.log import Log, erasure, passages, users
 from longrecall.log.users import UserRow
 from longrecall.store.locks import UserLocks
+from longrecall.store.neighbours import NeighbourCache
 from longrecall.text.passages import Change, Filter, Passage
 
 logger = logging.getLogger(__name__)
@@ -30,12 +31,14 @@ class Indexer:
         self._index = index
         self.lock = UserLocks()
         """Held from before a commit until it is published, so changes arrive in their order."""
+        self.neighbours = NeighbourCache(log)
         self._revisions: dict[int, int] = {}
         self._trust_ends = 0.0
         self._outage_ends = 0.0
 
     def publish(self, row: UserRow, change: Change) -> None:
         """Follows the commit that raised `row.revision` by one. A failure is repaired later."""
+        self.neighbours.follow(row, change)
         if time.monotonic() < self._outage_ends:
             return
         with suppress(Unavailable), self._watched():
@@ -71,6 +74,8 @@ class Indexer:
         self, changed: Collection[str], erased: Collection[str], pause: Callable[[], None]
     ) -> None:
         """Removes surplus points of `changed` users, and their traces too for `erased` ones."""
+        for user in changed:
+            self.neighbours.drop(user)
         for user in changed:
             with suppress(NoRoom):
                 self.repair(user)
