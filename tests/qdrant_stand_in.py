@@ -36,7 +36,7 @@ class Refusal(Exception):
 class StandIn:
     """Listens at `url` while it is entered. `before`, if set, sees each request and may refuse."""
 
-    def __init__(self, key=None, version=None):
+    def __init__(self, key=None, version="1.17.0"):
         self.key, self.version = key, version
         self.before = None
         self.requests = []
@@ -79,8 +79,7 @@ class StandIn:
         if self.before and (instead := self.before(request)) is not None:
             return instead
         if request.path == "/":
-            info = self.local.info()
-            return {"title": info.title, "version": self.version or info.version}
+            return {"title": "qdrant - vector search engine", "version": self.version}
         if key != self.key:
             raise Refusal(401, "Invalid API key")
         if len(request.body) > _REQUEST_BYTES:

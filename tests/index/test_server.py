@@ -86,8 +86,8 @@ def test_a_wrong_key_is_refused_at_the_start_and_not_quoted(opened, stand_in, ke
 
 @pytest.mark.parametrize("afresh", [False, True])
 def test_a_server_that_is_too_old_is_refused_untouched(opened, stand_in, afresh):
-    stand_in.version = "1.9.7"
-    with pytest.raises(SetupError, match=r"version 1\.9\.7.*1\.20 or later"):
+    stand_in.version = "1.16.3"
+    with pytest.raises(SetupError, match=r"version 1\.16\.3.*1\.17 or later"):
         opened(afresh=afresh)
     assert [request.path for request in stand_in.requests] == ["/"]
 
@@ -154,7 +154,7 @@ def test_a_write_that_is_not_confirmed_is_not_taken_for_done(opened, stand_in, a
             index.add("ana", [passage(1)])
 
 
-@pytest.mark.parametrize("status", [None, 502, 503])
+@pytest.mark.parametrize("status", [None, 500, 502, 503])
 def test_one_dropped_request_is_sent_again(opened, stand_in, status):
     with opened() as index:
         stand_in.before = refusing(Refusal(status), times=1)

@@ -9,18 +9,19 @@ from longrecall.errors import SetupError
 from longrecall.index.protocol import KEYWORD_FIELDS, MEANING, WORDS, IndexIdentity
 from longrecall.settings import Settings
 
-# Qdrant keeps a client and a server compatible across one minor version.
-OLDEST_SERVER = (1, 20)
+# Older servers ignore `update_mode`, so a passage could lose its vector.
+OLDEST_SERVER = (1, 17)
 
 _MARK = "longrecall"
 # Most users are idle at any moment, so their points are read from the disk when they are needed.
-_COLD = models.Memory.COLD
+# Older servers know only the first name for that, and newer ones prefer the second.
+_COLD: dict[str, Any] = {"on_disk": True, "memory": models.Memory.COLD}
 _KEYWORD = models.KeywordIndexType.KEYWORD
 _PAYLOAD_INDEXES: dict[str, Any] = {
     "user": models.KeywordIndexParams(type=_KEYWORD, is_tenant=True),
-    **dict.fromkeys(KEYWORD_FIELDS, models.KeywordIndexParams(type=_KEYWORD, memory=_COLD)),
+    **dict.fromkeys(KEYWORD_FIELDS, models.KeywordIndexParams(type=_KEYWORD, **_COLD)),
     "timestamp": models.IntegerIndexParams(
-        type=models.IntegerIndexType.INTEGER, lookup=False, range=True, memory=_COLD
+        type=models.IntegerIndexType.INTEGER, lookup=False, range=True, **_COLD
     ),
 }
 
@@ -81,9 +82,9 @@ def _create(client: QdrantClient, settings: Settings, identity: IndexIdentity) -
         size=identity.dimension,
         distance=models.Distance.DOT,
         datatype=models.Datatype.FLOAT16,
-        memory=_COLD,
+        **_COLD,
     )
-    words = models.SparseVectorParams(index=models.SparseIndexParams(memory=_COLD))
+    words = models.SparseVectorParams(index=models.SparseIndexParams(**_COLD))
     client.create_collection(
         settings.qdrant_collection,
         vectors_config={MEANING: meaning},

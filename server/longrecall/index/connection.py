@@ -102,7 +102,8 @@ def _is_passing(error: Exception) -> bool:
     """Whether it is worth a retry. A timeout is not, since it has cost too much already."""
     if isinstance(error, ResponseHandlingException):
         return isinstance(error.source, httpx.NetworkError | httpx.RemoteProtocolError)
-    return isinstance(error, UnexpectedResponse) and error.status_code in (502, 503)
+    # A node answers 500 when it finds a shard's leader gone, and then takes another.
+    return isinstance(error, UnexpectedResponse) and error.status_code in (500, 502, 503)
 
 
 def _explained(error: Exception) -> SetupError | Unavailable:
