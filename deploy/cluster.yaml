@@ -19,7 +19,7 @@ services:
     deploy: {replicas: 2}
     environment:
       LONGRECALL_DATABASE_URL: postgresql://longrecall@postgres/longrecall
-      PGPASSWORD: &password ${POSTGRES_PASSWORD:?set it in deploy/.env, as docs/deploy.md shows}
+      PGPASSWORD: &password ${POSTGRES_PASSWORD:?deploy/up makes it}
       LONGRECALL_QDRANT_SHARDS: 6
       LONGRECALL_QDRANT_COPIES: 2
     # The collection is spread over the nodes that have joined when it is made.

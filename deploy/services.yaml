@@ -6,10 +6,11 @@ services:
       dockerfile: deploy/Dockerfile
       args:
         MODEL: ${LONGRECALL_MODEL:-sentence-transformers/all-MiniLM-L6-v2}
+        TORCH_INDEX: ${TORCH_INDEX:-https://download.pytorch.org/whl/cpu}
     environment:
-      LONGRECALL_API_KEY: ${LONGRECALL_API_KEY:?set it in deploy/.env, as docs/deploy.md shows}
+      LONGRECALL_API_KEY: ${LONGRECALL_API_KEY:?deploy/up makes it}
       LONGRECALL_QDRANT_URL: http://qdrant:6333
-      LONGRECALL_QDRANT_API_KEY: ${LONGRECALL_QDRANT_API_KEY:?set it in deploy/.env, as docs/deploy.md shows}
+      LONGRECALL_QDRANT_API_KEY: ${LONGRECALL_QDRANT_API_KEY:?deploy/up makes it}
       LONGRECALL_SESSION_TTL: ${LONGRECALL_SESSION_TTL:-}
       LONGRECALL_LLM_URL: ${LONGRECALL_LLM_URL:-}
       LONGRECALL_LLM_API_KEY: ${LONGRECALL_LLM_API_KEY:-}
@@ -23,10 +24,9 @@ services:
     restart: unless-stopped
 
   qdrant:
-    # The minor version of qdrant-client in pyproject.toml.
-    image: qdrant/qdrant:v1.21.0
+    image: qdrant/qdrant:v1.20.2
     environment:
-      QDRANT__SERVICE__API_KEY: ${LONGRECALL_QDRANT_API_KEY:?set it in deploy/.env, as docs/deploy.md shows}
+      QDRANT__SERVICE__API_KEY: ${LONGRECALL_QDRANT_API_KEY:?deploy/up makes it}
       QDRANT__TELEMETRY_DISABLED: "true"
     networks:
       stores:
