@@ -1,14 +1,23 @@
 """The requests by which people manage a memory: its sessions, facts and keys."""
 
+from typing import Annotated, Literal
+
 from pydantic import Field
 
-from longrecall.fields import Duration, FactText, Id
+from longrecall import limits
+from longrecall.fields import Duration, FactText, Id, Title
 from longrecall.messages import FactKind
 from longrecall.requests import Request
 
+SessionOrder = Literal["id", "recent"]
+ListQuery = Annotated[str, Field(max_length=limits.TITLE_CHARACTERS)]
+
 
 class SessionChange(Request):
-    ttl: Duration | None = Field(description='Such as "24h"; null keeps the session for good.')
+    """A field that is absent stays as it is."""
+
+    title: Title | None = Field(None, description="Null takes the title away.")
+    ttl: Duration | None = Field(None, description='Such as "24h"; null keeps it for good.')
 
 
 class FactRequest(Request):

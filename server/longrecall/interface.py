@@ -1,12 +1,18 @@
 """The verbs that `Client` and `Memory` share, for code that works with either."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
 from typing import Any, Protocol, Unpack
 
+from pydantic import BaseModel
+
 from longrecall import results
+from longrecall.changes import SessionOrder
 from longrecall.messages import FactKind, Message, StoredMessage
 from longrecall.requests import PromptOptions, RecallOptions, SearchOptions
+
+Writable = Message | Mapping[str, Any] | BaseModel
+"""A message to store: ours, a dict, or an object of the OpenAI or Anthropic SDK."""
 
 
 class KeyVerbs(Protocol):
@@ -45,7 +51,7 @@ class MemoryVerbs(Protocol):
         self,
         user: str,
         session: str,
-        messages: Sequence[Message | dict[str, Any]],
+        messages: Sequence[Writable],
         *,
         replaces: str | None = None,
         restore: bool = False,
@@ -68,13 +74,31 @@ class MemoryVerbs(Protocol):
         query: str | None = None,
         **options: Unpack[PromptOptions],
     ) -> results.Reply: ...
-    def users(self, *, limit: int = 100, after: str | None = None) -> results.UserPage: ...
+    def users(
+        self, *, limit: int = 100, after: str | None = None, query: str = ""
+    ) -> results.UserPage: ...
     def sessions(
-        self, user: str, *, limit: int = 100, after: str | None = None
+        self,
+        user: str,
+        *,
+        limit: int = 100,
+        after: str | None = None,
+        query: str = "",
+        order: SessionOrder = "id",
     ) -> results.SessionPage: ...
+    def session(self, user: str, session: str) -> results.Session: ...
     def messages(
-        self, user: str, session: str, *, limit: int = 100, after: str | None = None
+        self,
+        user: str,
+        session: str,
+        *,
+        limit: int = 100,
+        after: str | None = None,
+        before: str | None = None,
+        around: str | None = None,
+        last: bool = False,
     ) -> results.MessagePage: ...
+    def message(self, user: str, id: str) -> StoredMessage: ...
     def export(self, user: str) -> Iterator[StoredMessage]: ...
     def forget_user(self, user: str) -> int: ...
     def forget_session(self, user: str, session: str) -> int: ...
@@ -82,5 +106,6 @@ class MemoryVerbs(Protocol):
     def set_ttl(
         self, user: str, session: str, ttl: timedelta | str | float | None
     ) -> results.Session: ...
+    def set_title(self, user: str, session: str, title: str | None) -> results.Session: ...
     def progress(self, user: str) -> results.Progress: ...
     def status(self) -> results.Status: ...

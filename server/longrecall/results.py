@@ -83,6 +83,7 @@ class Reply(BaseModel):
 class MessagePage(BaseModel):
     messages: list[StoredMessage]
     next: str | None
+    previous: str | None = Field(None, description="Pass it as `before` for earlier messages.")
 
 
 class User(BaseModel):
@@ -98,6 +99,7 @@ class UserPage(BaseModel):
 
 class Session(BaseModel):
     id: str
+    title: str | None = None
     messages: int
     first: ExactMoment | None = Field(description="The earliest message's timestamp.")
     last: ExactMoment | None = Field(description="The latest message's timestamp.")
@@ -125,6 +127,12 @@ class Key(BaseModel):
 
 class NewKey(Key):
     secret: str = Field(description="Shown only now: the log keeps its hash.")
+
+
+class Identity(BaseModel):
+    admin: bool
+    user: str | None = Field(description="The user that the key is bound to.")
+    read_only: bool
 
 
 class Keys(BaseModel):

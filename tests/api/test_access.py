@@ -12,6 +12,8 @@ READING = {
     "POST /v1/users/{user}/preview",
     "GET /v1/users/{user}/sessions",
     "GET /v1/users/{user}/sessions/{session}/messages",
+    "GET /v1/users/{user}/sessions/{session}",
+    "GET /v1/users/{user}/messages/{id}",
     "GET /v1/users/{user}/export",
     "GET /v1/users/{user}/progress",
     "GET /v1/users/{user}/facts",
@@ -63,7 +65,7 @@ def call(server, route, key, user="ana", **options):
 def test_these_are_all_the_routes():
     routes = iter_route_contexts(create_app(None).routes)
     found = {f"{method} {route.path}" for route in routes for method in route.methods - {"HEAD"}}
-    assert found == ROUTES | {f"GET {path}" for path in OPEN.split()}
+    assert found == ROUTES | {"GET /v1/whoami"} | {f"GET {path}" for path in OPEN.split()}
 
 
 @pytest.mark.parametrize(
@@ -110,6 +112,18 @@ def test_writing_instructions_needs_its_own_grant(server, memory, role):
         key = memory.keys.create("ana", system=system).secret
         assert call(server, route, f"Bearer {key}", json=body).status_code == status
     assert memory.status().messages == 1
+
+
+def test_a_key_is_told_what_it_is(server, memory):
+    def whoami(secret):
+        return call(server, "GET /v1/whoami", f"Bearer {secret}")
+
+    assert whoami(server.key).json() == {"admin": True, "user": None, "read_only": False}
+    for read_only in True, False:
+        key = memory.keys.create("ana", read_only=read_only)
+        assert whoami(key.secret).json() == {"admin": False, "user": "ana", "read_only": read_only}
+    memory.keys.revoke(key.id)
+    assert whoami(key.secret).status_code == 401
 
 
 def test_a_secret_is_shown_once_and_stored_nowhere(server, memory):

@@ -48,7 +48,8 @@ def format_of(settings):
 
 def assert_whole(memory):
     assert [json.loads(message.to_line()) for message in memory.export("ana")] == HELD["export"]
-    assert memory.sessions("ana").model_dump(mode="json")["sessions"] == HELD["sessions"]
+    sessions = memory.sessions("ana").model_dump(mode="json")["sessions"]
+    assert sessions == [session | {"title": None} for session in HELD["sessions"]]
     assert {user: memory.keys.find(key).user for user, key in HELD["keys"].items()} == {
         user: user for user in HELD["keys"]
     }

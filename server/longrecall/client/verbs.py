@@ -1,17 +1,24 @@
 """The verbs of both clients. They check their arguments as `Memory` does."""
 
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import timedelta
-from typing import Any, Unpack
+from typing import Any, TypeVar, Unpack
+
+from pydantic import BaseModel
 
 from longrecall import changes, requests, results
-from longrecall.client.calls import Call, Caller, Mode, T, Verb, json_of, path
+from longrecall.changes import SessionOrder
+from longrecall.client.calls import Call, Caller, Mode, Verb, json_of, path
 from longrecall.fields import checked
+from longrecall.interface import Writable
 from longrecall.messages import FactKind, Message, StoredMessage
 
 _USER = "/users/{user}"
 _SESSION = "/users/{user}/sessions/{session}"
+_MESSAGE = "/users/{user}/messages/{id}"
+
+_Result = TypeVar("_Result", bound=BaseModel)
 
 
 class Keyring(Caller[Mode]):
@@ -91,7 +98,7 @@ class Verbs(Caller[Mode]):
         self,
         user: str,
         session: str,
-        messages: Sequence[Message | dict[str, Any]],
+        messages: Sequence[Writable],
         *,
         replaces: str | None = None,
         restore: bool = False,
@@ -147,22 +154,52 @@ class Verbs(Caller[Mode]):
         return self._call("POST", target, read, body=body, repeatable=False, waits_on_model=True)
 
     @Verb
-    def users(self, *, limit: int = 100, after: str | None = None) -> results.UserPage:
-        return self._page("/v1/users", results.UserPage.model_validate_json, limit, after)
+    def users(
+        self, *, limit: int = 100, after: str | None = None, query: str = ""
+    ) -> results.UserPage:
+        """Returns a page of the users whose id holds `query`, sorted by id."""
+        return self._get(
+            "/v1/users", results.UserPage, limit=limit, after=after, query=query or None
+        )
 
     @Verb
     def sessions(
-        self, user: str, *, limit: int = 100, after: str | None = None
+        self,
+        user: str,
+        *,
+        limit: int = 100,
+        after: str | None = None,
+        query: str = "",
+        order: SessionOrder = "id",
     ) -> results.SessionPage:
-        target = path(f"{_USER}/sessions", user=user)
-        return self._page(target, results.SessionPage.model_validate_json, limit, after)
+        """Returns a page of the sessions whose title or id holds each word of `query`."""
+        target, page = path(f"{_USER}/sessions", user=user), results.SessionPage
+        return self._get(target, page, limit=limit, after=after, query=query or None, order=order)
+
+    @Verb
+    def session(self, user: str, session: str) -> results.Session:
+        return self._get(path(_SESSION, user=user, session=session), results.Session)
 
     @Verb
     def messages(
-        self, user: str, session: str, *, limit: int = 100, after: str | None = None
+        self,
+        user: str,
+        session: str,
+        *,
+        limit: int = 100,
+        after: str | None = None,
+        before: str | None = None,
+        around: str | None = None,
+        last: bool = False,
     ) -> results.MessagePage:
+        """Returns a page, oldest first: the first, or the one that an argument names."""
         target = path(f"{_SESSION}/messages", user=user, session=session)
-        return self._page(target, results.MessagePage.model_validate_json, limit, after)
+        place = {"after": after, "before": before, "around": around, "last": last or None}
+        return self._get(target, results.MessagePage, limit=limit, **place)
+
+    @Verb
+    def message(self, user: str, id: str) -> StoredMessage:
+        return self._get(path(_MESSAGE, user=user, id=id), StoredMessage)
 
     @Verb
     def forget_user(self, user: str) -> int:
@@ -175,30 +212,36 @@ class Verbs(Caller[Mode]):
 
     @Verb
     def forget_message(self, user: str, id: str) -> int:
-        return self._call("DELETE", path(_USER + "/messages/{id}", user=user, id=id), _deleted)
+        return self._call("DELETE", path(_MESSAGE, user=user, id=id), _deleted)
 
     @Verb
     def set_ttl(
         self, user: str, session: str, ttl: timedelta | str | float | None
     ) -> results.Session:
         """Erases the session once it has gone unused for `ttl`. With None it is kept for good."""
-        target = path(_SESSION, user=user, session=session)
-        body = _body(changes.SessionChange, ttl=ttl)
-        return self._call("PATCH", target, results.Session.model_validate_json, body=body)
+        return self._change_session(user, session, ttl=ttl)
+
+    @Verb
+    def set_title(self, user: str, session: str, title: str | None) -> results.Session:
+        """Erases the old title. No later write or import changes the new one."""
+        return self._change_session(user, session, title=title)
 
     @Verb
     def progress(self, user: str) -> results.Progress:
         """How many of the user's messages are not embedded."""
-        return self._call(
-            "GET", path(f"{_USER}/progress", user=user), results.Progress.model_validate_json
-        )
+        return self._get(path(f"{_USER}/progress", user=user), results.Progress)
 
     @Verb
     def status(self) -> results.Status:
-        return self._call("GET", "/v1/status", results.Status.model_validate_json)
+        return self._get("/v1/status", results.Status)
 
-    def _page(self, target: str, read: Callable[[bytes], T], limit: int, after: str | None) -> T:
-        return self._call("GET", target, read, query={"limit": limit, "after": after})
+    def _get(self, target: str, kind: type[_Result], /, **query: object) -> _Result:
+        return self._call("GET", target, kind.model_validate_json, query=query)
+
+    def _change_session(self, user: str, session: str, **fields: object) -> results.Session:
+        target = path(_SESSION, user=user, session=session)
+        body = _body(changes.SessionChange, **fields)
+        return self._call("PATCH", target, results.Session.model_validate_json, body=body)
 
 
 def export(user: str) -> Call[StoredMessage]:

@@ -18,6 +18,7 @@ from longrecall.log import (
     schema,
     sessions,
     slots,
+    titles,
     tombstones,
     users,
 )
@@ -104,7 +105,8 @@ def append(db: Connection, user: UserRow, write: Write) -> Appended:
     if deleted and write.restore:
         tombstones.remove(db, user, deleted)
         deleted = set()
-    new = [(each, row) for each, row in new if row["tombstone"] not in deleted]
+    gone = {each.id for each, row in new if row["tombstone"] in deleted}
+    new = [(each, row) for each, row in new if each.id not in gone]
 
     change = Change()
     # With nothing new this is a retry, whose first try has done the replacing.
@@ -112,6 +114,9 @@ def append(db: Connection, user: UserRow, write: Write) -> Appended:
         removed = _supersede(db, user, write, write.replaces, stored) if write.replaces else []
         change = Change(_insert(db, user, write, new), removed)
         users.grow(db, user.number, messages=len(new))
+    given = (each.message.longrecall_title for each in write.incoming[::-1] if each.id not in gone)
+    if title := next(filter(None, given), None):
+        titles.put(db, user, user.hash(write.session), title, renames=False)
     sessions.touch(db, user, write.session, write.now)
     sequences = {each.id: row["sequence"] for each, row in new}
     return Appended([*stored, *sequences.values()], sequences, len(deleted), change)

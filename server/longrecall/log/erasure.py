@@ -17,14 +17,8 @@ _LISTED = among(_c.id, "ids")
 _PENDING = select(exists().where(_c.bucket == bindparam("bucket"), _c.slot.is_not(None)))
 # Sessions go before summaries, since a summary is only ever stored while its session exists.
 _SWEPT = (
-    *(
-        schema.removals,
-        schema.backlog,
-        schema.extractions,
-        schema.sessions,
-        schema.summaries,
-        messages,
-    ),
+    *(schema.removals, schema.backlog, schema.extractions, schema.sessions, schema.title_words),
+    *(schema.summaries, messages),
     *(schema.passages, schema.speakers, schema.words, schema.tombstones, schema.facts),
 )
 

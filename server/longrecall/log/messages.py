@@ -41,7 +41,7 @@ from longrecall.messages import (
 START, END = SortKey(-(2**62), 0), SortKey(2**62, 0)
 
 _MARKS = ("superseded", "interrupted", "findable")
-_OUTSIDE_THE_BODY = {"id", "session", "timestamp", "longrecall_facts", *_MARKS}
+_OUTSIDE_THE_BODY = {"id", "session", "timestamp", "longrecall_facts", "longrecall_title", *_MARKS}
 _SAID = ("role", "content", "tool_calls", "tool_call_id")
 _PAGE_BYTES = 16 * 1024 * 1024
 
@@ -68,6 +68,7 @@ def _paged(beyond: Any, direction: Any, *conditions: Any) -> CompoundSelect[Any]
 
 _FORWARD = _paged(gt, asc)
 _BETWEEN = _paged(gt, asc, CURRENT, SORT_KEY < _END, among(_c.role, "roles"))
+_PRECEDING = _paged(lt, desc)
 _BACKWARD = _paged(lt, desc, CURRENT)
 _BACKWARD_INSTRUCTING = _paged(lt, desc, CURRENT, text(INSTRUCTING))
 _SAID_BEFORE = _paged(
@@ -136,6 +137,12 @@ def rows_by_id(db: Connection, user: UserRow, ids: Sequence[str]) -> dict[str, R
     return {by_hash[row.id_hash]: row for row in rows}
 
 
+def with_id(db: Connection, user: UserRow, id: str) -> Entry | None:
+    sequences = [row.sequence for row in rows_by_id(db, user, [id]).values()]
+    entries = list(map(entry_of, rows_by_sequence(db, sequences)))
+    return entries[0] if entries else None
+
+
 def rows_by_sequence(
     db: Connection, sequences: Sequence[int], role: str | None = None
 ) -> Iterator[Row[Any]]:
@@ -146,6 +153,11 @@ def rows_by_sequence(
 def after(db: Connection, user: UserRow, session: str, start: SortKey, limit: int) -> list[Entry]:
     """Returns the next messages, current or not, but fewer than `limit` if they are large."""
     return _page(db, _FORWARD, user, session, start, limit)
+
+
+def before(db: Connection, user: UserRow, session: str, end: SortKey, limit: int) -> list[Entry]:
+    """Like `after`, but returns the messages that precede a sort key, oldest first."""
+    return _page(db, _PRECEDING, user, session, end, limit)[::-1]
 
 
 def newest_first(

@@ -84,7 +84,8 @@ sessions = Table(
     tables,
     _key("user_number"),
     _key("session_hash"),
-    _column("slot"),  # Holds the id.
+    _column("slot"),  # Holds the id and the title.
+    Column("renamed", Boolean, nullable=False, default=False),  # No message may change its title.
     _column("messages"),
     _column("current"),  # Messages that are neither superseded nor interrupted.
     _column("history_version"),  # Changes whenever the history changes other than at its end.
@@ -93,6 +94,17 @@ sessions = Table(
     Column("expires", Number),
     _partial("sessions_by_expiry", "expires", where="expires IS NOT NULL"),
     _partial("sessions_of_user_by_expiry", "user_number", "expires", where="expires IS NOT NULL"),
+    sqlite_with_rowid=False,
+)
+
+# The terms of each session's title, by which a search finds the session.
+title_words = Table(
+    "title_words",
+    tables,
+    _key("user_number"),
+    _key("word_hash"),
+    _key("session_hash"),
+    Index("title_words_by_session", "user_number", "session_hash"),
     sqlite_with_rowid=False,
 )
 

@@ -1,7 +1,6 @@
 """Sessions, and when they expire."""
 
-import heapq
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from typing import Any, NamedTuple
 
@@ -22,7 +21,7 @@ from longrecall import fields
 from longrecall.fields import moment_at
 from longrecall.log import meta, schema, slots
 from longrecall.log.dialects import Number, among, fetch
-from longrecall.log.schema import messages, sessions
+from longrecall.log.schema import messages, sessions, title_words
 from longrecall.log.users import UserRow
 from longrecall.results import Session
 
@@ -36,6 +35,15 @@ class SessionState(NamedTuple):
     """Changes whenever its history changes other than at the end, and is never used again."""
     used: int
     expires: int | None
+
+
+class Heading(NamedTuple):
+    """What a list of sessions is filtered and sorted by."""
+
+    id: str
+    title: str
+    last: int
+    """When it was last spoken in."""
 
 
 _c = sessions.c
@@ -75,7 +83,7 @@ def id_of(db: Connection, user: UserRow, session_hash: int) -> str | None:
 
 
 def create(db: Connection, user: UserRow, session: str, **columns: int | None) -> None:
-    (slot,) = slots.add(db, [slots.pack(session)])
+    (slot,) = slots.add(db, [slots.pack(session, "")])
     row = {"user_number": user.number, "session_hash": user.hash(session), "slot": slot}
     empty = {"messages": 0, "current": 0, "history_version": user.revision + 1, "used": 0}
     db.execute(sessions.insert(), row | empty | columns)
@@ -98,9 +106,16 @@ def remove(db: Connection, user: UserRow, hashes: Sequence[int], *, if_empty: bo
     if if_empty:
         doomed = doomed.where(_c.messages == 0, _c.ttl.is_(None))
     values = {"number": user.number, "hashes": list(hashes)}
-    removed = db.scalars(doomed.returning(_c.slot), values).all()
-    slots.erase(db, removed)
+    removed = dict(db.execute(doomed.returning(_c.session_hash, _c.slot), values).all())
+    slots.erase(db, removed.values())
+    remove_title_words(db, user, removed)
     return len(removed)
+
+
+def remove_title_words(db: Connection, user: UserRow, hashes: Iterable[int]) -> None:
+    if listed := list(hashes):
+        which = title_words.c.user_number == user.number, among(title_words.c.session_hash, "keys")
+        db.execute(title_words.delete().where(*which), {"keys": listed})
 
 
 def touch(db: Connection, user: UserRow, session: str, now: int) -> None:
@@ -141,18 +156,23 @@ def expired(db: Connection, user: UserRow, now: int, limit: int) -> list[int]:
     return list(db.scalars(due, {"number": user.number}))
 
 
-def described(db: Connection, user: UserRow, session: str) -> Session | None:
-    row = db.execute(_DESCRIBED.where(_THIS), _this(user, session)).first()
-    return _session(row) if row else None
-
-
-def listed(db: Connection, user: UserRow, after: str, limit: int) -> list[Session]:
-    """Returns a page, sorted by id. No index may hold the ids, so this reads all the user's."""
-    ids = map(slots.unpack_text, db.scalars(select(_ID).where(_OF_USER), {"number": user.number}))
-    hashes = list(map(user.hash, heapq.nsmallest(limit, (id for id in ids if id > after))))
+def described(db: Connection, user: UserRow, ids: Sequence[str]) -> list[Session]:
+    """Returns those that exist, in the same order."""
     query = _DESCRIBED.where(_OF_USER, among(_c.session_hash, "hashes"))
-    rows = db.execute(query, {"number": user.number, "hashes": hashes})
-    return sorted(map(_session, rows), key=lambda session: session.id)
+    rows = db.execute(query, {"number": user.number, "hashes": list(map(user.hash, ids))})
+    found = {session.id: session for session in map(_session, rows)}
+    return [found[id] for id in ids if id in found]
+
+
+def headings(db: Connection, user: UserRow) -> list[Heading]:
+    """No index may hold ids or titles, so a list of sessions reads all the user's."""
+    rows = db.execute(select(_ID, _last_spoken()).where(_OF_USER), {"number": user.number})
+    return [Heading(*id_and_title(data), last or 0) for data, last in rows]
+
+
+def id_and_title(data: bytes) -> tuple[str, str]:
+    id, title = slots.unpack(data)
+    return id.decode(), title.decode()
 
 
 def oldest_first(db: Connection, user: UserRow) -> list[str]:
@@ -162,12 +182,15 @@ def oldest_first(db: Connection, user: UserRow) -> list[str]:
 
 def previous(db: Connection, user: UserRow, session: str | None, now: int) -> str | None:
     """Returns the other session that was last spoken in, of those that had begun by `now`."""
-    # A message that is dated ahead must not keep its session the latest for good.
-    last = case((fields.now() < _LAST, _c.used), else_=_LAST)
     query = select(_ID).where(_OF_USER, _c.session_hash != bindparam("session"), now >= _FIRST)
-    query = query.order_by(last.desc(), _c.used.desc()).limit(1)
+    query = query.order_by(_last_spoken().desc(), _c.used.desc()).limit(1)
     data = db.scalar(query, _this(user, session or ""))
     return slots.unpack_text(data) if data else None
+
+
+def _last_spoken() -> ColumnElement[int]:
+    # A message that is dated ahead must not keep its session the latest for good.
+    return case((fields.now() < _LAST, _c.used), else_=_LAST)
 
 
 def _this(user: UserRow, session: str) -> dict[str, int]:
@@ -177,8 +200,10 @@ def _this(user: UserRow, session: str) -> dict[str, int]:
 def _session(row: Sequence[Any]) -> Session:
     data, count, first, last, ttl, expires = row
     first, last, expires = (None if t is None else moment_at(t) for t in (first, last, expires))
+    id, title = id_and_title(data)
     return Session(
-        id=slots.unpack_text(data),
+        id=id,
+        title=title or None,
         messages=count,
         first=first,
         last=last,

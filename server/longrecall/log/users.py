@@ -141,11 +141,15 @@ def set_recomputed(db: Connection, user: UserRow, last: int | None, version: int
     db.execute(users.update().where(_c.number == user.number).values(done))
 
 
-def listed(db: Connection, after: str, limit: int) -> list[User]:
-    """Returns a page, sorted by id. No index may hold the ids, so this reads them all."""
+def listed(db: Connection, after: str, limit: int, query: str) -> list[User]:
+    """Returns a page of those whose id, in lower case, holds `query`.
+
+    No index may hold the ids, so this reads them all.
+    """
     rows = db.execute(select(_DATA, _c.messages, _c.pending).where(_HAS_SESSIONS | _HAS_FACTS))
     named = ((slots.unpack_text(data), *counts) for data, *counts in rows)
-    page = heapq.nsmallest(limit, (each for each in named if each[0] > after))
+    wanted = (each for each in named if each[0] > after and query in each[0].casefold())
+    page = heapq.nsmallest(limit, wanted)
     return [User(id=id, messages=messages, pending=pending) for id, messages, pending in page]
 
 

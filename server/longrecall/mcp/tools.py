@@ -33,6 +33,7 @@ _PAGE = 50
 _KINDS = "An 'instruction' says how the user always wants to be answered."
 _PINNED = "A pinned fact comes with every recall, whatever the query."
 
+_Wrap = Callable[[Callable[..., BaseModel], ToolAnnotations], Callable[..., object]]
 _FactId = Annotated[str, Field(description="A fact's id, from recall or list_facts.")]
 
 
@@ -77,11 +78,16 @@ class Tools:
     """The user is fixed at construction, so that no tool argument can choose another."""
 
     def __init__(
-        self, memory: MemoryVerbs, user: str, timezone: str, ensure_server: Callable[[], None]
+        self,
+        memory: MemoryVerbs,
+        user: str,
+        timezone: str,
+        ensure_server: Callable[[], None],
+        host: str | None = None,
     ) -> None:
         self._memory, self._user, self._zone = memory, user, ZoneInfo(timezone)
         self._ensure_server = ensure_server
-        self._host = secrets.token_hex(3)
+        self._host = host or secrets.token_hex(3)
 
     def remember(
         self,
@@ -194,8 +200,11 @@ class Tools:
             raise ToolError(str(error)) from None
 
 
-def create_server(tools: Tools) -> MCPServer[None]:
-    server = MCPServer[None]("longrecall", instructions=_INSTRUCTIONS, log_level="WARNING")
+def create_server(tools: Tools, wrap: _Wrap = lambda tool, _: tool) -> MCPServer[None]:
+    """`wrap` may put something in each tool's place, such as a check of the caller's key."""
+    server = MCPServer[None](
+        "longrecall", instructions=_INSTRUCTIONS, log_level=None, subscriptions=False
+    )
     # The SDK traces every request unless its middleware, whose class is private, is taken out.
     server.middleware[:] = [m for m in server.middleware if "Telemetry" not in type(m).__name__]
     hints: list[tuple[Callable[..., BaseModel], bool, bool]] = [
@@ -211,5 +220,7 @@ def create_server(tools: Tools) -> MCPServer[None]:
         annotations = ToolAnnotations(
             read_only_hint=read_only, destructive_hint=destructive, open_world_hint=False
         )
-        server.add_tool(tool, description=inspect.getdoc(tool), annotations=annotations)
+        server.add_tool(
+            wrap(tool, annotations), description=inspect.getdoc(tool), annotations=annotations
+        )
     return server

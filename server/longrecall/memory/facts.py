@@ -10,7 +10,7 @@ from longrecall.facts.tuning import LIST_THRESHOLD
 from longrecall.fields import Id, checked, now
 from longrecall.log import Log, facts, users
 from longrecall.log.users import UserRow
-from longrecall.memory.pages import cursor_of, sort_key_of
+from longrecall.memory.cursors import cursor_of, sort_key_in
 from longrecall.messages import ExportedFact, FactKind
 from longrecall.requests import PageSize
 from longrecall.results import Fact, FactPage
@@ -60,8 +60,8 @@ class Facts:
         """Returns a page of what is known of the user, in the order in which it was first said."""
         row, limit = self._user_row(user), checked(PageSize, limit, "limit")
         with self._log.read() as db:
-            listed = facts.listed(db, row, LIST_THRESHOLD, sort_key_of(after), limit + 1)
+            listed = facts.listed(db, row, LIST_THRESHOLD, sort_key_in(after), limit + 1)
             ids = [id for _, id in listed[:limit]]
             rows = facts.in_force_by_id(db, row, ids)
-        more = cursor_of(listed[limit - 1]) if len(listed) > limit else None
+        more = cursor_of(*listed[limit - 1]) if len(listed) > limit else None
         return FactPage(facts=[fact_of(rows[id]) for id in ids if id in rows], next=more)

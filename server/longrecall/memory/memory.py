@@ -1,18 +1,16 @@
 """The one object that the HTTP API, the command line, MCP and library users all call."""
 
 import importlib.metadata
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, suppress
-from datetime import timedelta
+from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self, Unpack
 
-from longrecall.changes import SessionChange
 from longrecall.chat.turns import Chat, Turn
-from longrecall.errors import NotFound, Unavailable
 from longrecall.facts.model_cache import fact_model_for
 from longrecall.facts.store.cache import FactCache
-from longrecall.fields import Id, checked, now
+from longrecall.fields import Id, checked
+from longrecall.interface import Writable
 from longrecall.jobs.cutter import Cutter
 from longrecall.jobs.embedder import Embedder
 from longrecall.jobs.eraser import Eraser
@@ -21,20 +19,18 @@ from longrecall.jobs.priority import PriorityGate
 from longrecall.jobs.recomputer import Recomputer
 from longrecall.jobs.runner import Job, JobRunner
 from longrecall.llm.upstream import Llm
-from longrecall.log import backlog, erasure, sessions, users
+from longrecall.log import backlog, erasure, users
 from longrecall.log.schema import Queue
-from longrecall.log.users import UserRow
-from longrecall.memory import pages
+from longrecall.memory.editing import Editing
 from longrecall.memory.facts import Facts
 from longrecall.memory.keys import Keyring
 from longrecall.memory.open import Stores, open_stores
-from longrecall.messages import Message, StoredMessage
+from longrecall.messages import Message
 from longrecall.recall import RecallContext, Recaller
 from longrecall.requests import (
     AddRequest,
     ChatRequest,
     CompletionRequest,
-    PageSize,
     PromptOptions,
     RecallOptions,
     RecallRequest,
@@ -44,14 +40,10 @@ from longrecall.requests import (
 from longrecall.results import (
     Added,
     Hit,
-    MessagePage,
     Progress,
     Recall,
     Reply,
-    Session,
-    SessionPage,
     Status,
-    UserPage,
 )
 from longrecall.retrieval.facts import FactRetriever
 from longrecall.retrieval.retriever import Retriever
@@ -65,7 +57,7 @@ from longrecall.write import Writer
 VERSION = importlib.metadata.version("longrecall")
 
 
-class Memory:
+class Memory(Editing):
     """Every method may be called from any thread."""
 
     def __init__(self, settings: Settings, stores: Stores) -> None:
@@ -120,7 +112,7 @@ class Memory:
         self,
         user: str,
         session: str,
-        messages: Sequence[Message | dict[str, Any]],
+        messages: Sequence[Writable],
         *,
         replaces: str | None = None,
         restore: bool = False,
@@ -206,45 +198,6 @@ class Memory:
         """Stores the reply and returns its id, unless it may repeat something deleted meanwhile."""
         return self._chat.finish(turn, reply)
 
-    def users(self, *, limit: int = 100, after: str | None = None) -> UserPage:
-        return pages.users_page(self.log, checked(PageSize, limit, "limit"), after)
-
-    def sessions(self, user: str, *, limit: int = 100, after: str | None = None) -> SessionPage:
-        limit = checked(PageSize, limit, "limit")
-        return pages.sessions_page(self.log, self.user_row(user), limit, after)
-
-    def messages(
-        self, user: str, session: str, *, limit: int = 100, after: str | None = None
-    ) -> MessagePage:
-        session, limit = checked(Id, session, "session"), checked(PageSize, limit, "limit")
-        return pages.messages_page(self.log, self.user_row(user), session, limit, after)
-
-    def export(self, user: str) -> Iterator[StoredMessage]:
-        """Yields all of a user's messages, session by session."""
-        return pages.export(self.log, self.user_row(user), lambda: self.user_row(user))
-
-    def forget_user(self, user: str) -> int:
-        """Erases a user, with their keys, and returns how many messages they had."""
-        return self._eraser.erase_user(checked(Id, user, "user"))
-
-    def forget_session(self, user: str, session: str) -> int:
-        self.user_row(user)
-        return self._eraser.erase_session(user, checked(Id, session, "session"))
-
-    def forget_message(self, user: str, id: str) -> int:
-        self.user_row(user)
-        return self._eraser.erase_message(user, checked(Id, id, "id"))
-
-    def set_ttl(self, user: str, session: str, ttl: timedelta | str | float | None) -> Session:
-        """Erases the session once it has gone unused for `ttl`. With None it is kept for good."""
-        change = checked(SessionChange, {"ttl": ttl})
-        row, session = self.user_row(user), checked(Id, session, "session")
-        with self.log.write(user, essential=True) as db:
-            sessions.set_ttl(db, row, session, change.ttl, now())
-            if described := sessions.described(db, row, session):
-                return described
-        raise NotFound("This user has no such session. It begins with its first message.")
-
     def progress(self, user: str) -> Progress:
         """Counts the user's messages that are not embedded."""
         row = self.user_row(user)
@@ -271,17 +224,6 @@ class Memory:
         with self.log.read() as db:
             erasure.count_pending(db)
         self.indexer.check()
-
-    def user_row(self, user: str, *, using: str | None = None) -> UserRow:
-        """Starts every call on a user: erases expired sessions, and keeps the one in use alive."""
-        row = self._eraser.up_to_date(checked(Id, user, "user"))
-        if row.expires and using:
-            with self.log.read() as db:
-                due = sessions.needs_touch(db, row, using, now())
-            if due:
-                with suppress(Unavailable), self.log.write(user, essential=True) as db:
-                    sessions.touch(db, row, using, now())
-        return row
 
     def close(self) -> None:
         """Finishes pending erasures. Embedding goes on at the next start."""

@@ -6,14 +6,14 @@ from typing import Annotated
 from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from longrecall.api.access import guarded_router
+from longrecall.api.access import _identify, _secret_of, guarded_router
 from longrecall.api.caller import Caller, caller_of
 from longrecall.api.routes.parameters import example
 from longrecall.api.service import answer, service_of
 from longrecall.changes import KeyRequest
 from longrecall.errors import Unavailable
 from longrecall.fields import Id
-from longrecall.results import Keys, NewKey, Status
+from longrecall.results import Identity, Keys, NewKey, Status
 
 router = guarded_router("Operating")
 probes = APIRouter(tags=["Operating"])
@@ -44,6 +44,14 @@ async def list_keys(request: Request, user: Id | None = None) -> Response:
 async def revoke_key(request: Request, key: Id) -> None:
     caller = caller_of(request)
     await caller.write(caller.memory.keys.revoke, key)
+
+
+@probes.get("/v1/whoami", response_model=Identity)
+async def whoami(request: Request) -> Response:
+    """What the calling key is."""
+    key = await _identify(service_of(request), _secret_of(request))
+    user, read_only = (key.user, key.read_only) if key else (None, False)
+    return answer(Identity(admin=key is None, user=user, read_only=read_only))
 
 
 @probes.get("/healthz")

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import AsyncIterator, Iterator
+from functools import partial
 from typing import Annotated
 
 from fastapi import Query, Request, Response
@@ -11,7 +12,7 @@ from longrecall.api.access import guarded_router, needs, require_for_messages
 from longrecall.api.caller import caller_of
 from longrecall.api.routes.parameters import After, Limit, MessageId, SessionId, UserId, example
 from longrecall.api.service import answer
-from longrecall.changes import SessionChange
+from longrecall.changes import SessionChange, SessionOrder
 from longrecall.messages import StoredMessage
 from longrecall.requests import AddRequest
 from longrecall.results import Added, Deleted, MessagePage, Progress, Session, SessionPage, UserPage
@@ -19,6 +20,7 @@ from longrecall.results import Added, Deleted, MessagePage, Progress, Session, S
 router = guarded_router("Messages")
 
 _SESSION = "/users/{user}/sessions/{session}"
+_MESSAGE = "/users/{user}/messages/{id}"
 _LINES = "application/x-ndjson"
 _EXAMPLE = [{"id": "m1", "role": "user", "content": "I'm allergic to peanuts."}]
 
@@ -44,26 +46,57 @@ async def add_messages(
 
 @router.get(f"{_SESSION}/messages", response_model=MessagePage, openapi_extra=needs("read"))
 async def list_messages(
-    request: Request, user: UserId, session: SessionId, limit: Limit = 100, after: After = None
+    request: Request,
+    user: UserId,
+    session: SessionId,
+    limit: Limit = 100,
+    after: After = None,
+    before: Annotated[str | None, Query(description='The "previous" of the page after.')] = None,
+    around: Annotated[str | None, Query(description="A message for the page's middle.")] = None,
+    last: Annotated[bool, Query(description="The final page.")] = False,
 ) -> Response:
     """By timestamp, then arrival. Superseded and interrupted messages are marked so."""
     caller = caller_of(request)
-    page = await caller.read(caller.memory.messages, user, session, limit=limit, after=after)
-    return answer(page)
+    page = partial(caller.memory.messages, user, session, limit=limit)
+    return answer(await caller.read(page, after=after, before=before, around=around, last=last))
+
+
+@router.get(_MESSAGE, response_model=StoredMessage, openapi_extra=needs("read"))
+async def get_message(request: Request, user: UserId, id: MessageId) -> Response:
+    """One message, with its `session`."""
+    caller = caller_of(request)
+    return answer(await caller.read(caller.memory.message, user, id))
 
 
 @router.get("/users", response_model=UserPage)
-async def list_users(request: Request, limit: Limit = 100, after: After = None) -> Response:
+async def list_users(
+    request: Request,
+    limit: Limit = 100,
+    after: After = None,
+    query: Annotated[str, Query(description="Only ids that hold this, in any case.")] = "",
+) -> Response:
     caller = caller_of(request)
-    return answer(await caller.read(caller.memory.users, limit=limit, after=after))
+    return answer(await caller.read(caller.memory.users, limit=limit, after=after, query=query))
 
 
 @router.get("/users/{user}/sessions", response_model=SessionPage, openapi_extra=needs("read"))
 async def list_sessions(
-    request: Request, user: UserId, limit: Limit = 100, after: After = None
+    request: Request,
+    user: UserId,
+    limit: Limit = 100,
+    after: After = None,
+    query: Annotated[str, Query(description="Words that the title or id must hold.")] = "",
+    order: Annotated[SessionOrder, Query(description='"recent" is the latest first.')] = "id",
 ) -> Response:
     caller = caller_of(request)
-    return answer(await caller.read(caller.memory.sessions, user, limit=limit, after=after))
+    page = partial(caller.memory.sessions, user, limit=limit, after=after)
+    return answer(await caller.read(page, query=query, order=order))
+
+
+@router.get(_SESSION, response_model=Session, openapi_extra=needs("read"))
+async def get_session(request: Request, user: UserId, session: SessionId) -> Response:
+    caller = caller_of(request)
+    return answer(await caller.read(caller.memory.session, user, session))
 
 
 @router.get("/users/{user}/progress", response_model=Progress, openapi_extra=needs("read"))
@@ -92,18 +125,18 @@ async def export(request: Request, user: UserId) -> Response:
 
 
 @router.patch(_SESSION, response_model=Session, openapi_extra=needs("write"))
-async def set_ttl(
+async def change_session(
     request: Request,
     user: UserId,
     session: SessionId,
-    body: Annotated[SessionChange, example(ttl="24h")],
+    body: Annotated[SessionChange, example(title="Lunch plans", ttl="24h")],
 ) -> Response:
-    """The session is erased once it has gone unused for this long."""
+    """Sets its title, or how long it may go unused before it is erased."""
     caller = caller_of(request)
-    return answer(await caller.write(caller.memory.set_ttl, user, session, body.ttl))
+    return answer(await caller.write(caller.memory.change_session, user, session, **body.given()))
 
 
-@router.delete("/users/{user}/messages/{id}", response_model=Deleted, openapi_extra=needs("write"))
+@router.delete(_MESSAGE, response_model=Deleted, openapi_extra=needs("write"))
 async def forget_message(request: Request, user: UserId, id: MessageId) -> Response:
     caller = caller_of(request)
     return answer(Deleted(deleted=await caller.write(caller.memory.forget_message, user, id)))

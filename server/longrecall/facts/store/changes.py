@@ -134,9 +134,8 @@ def _import_added(
 
 
 def _recallable(db: Connection, user: UserRow, id: str) -> Entry | None:
-    sequences = [row.sequence for row in messages.rows_by_id(db, user, [id]).values()]
-    entries = list(map(messages.entry_of, messages.rows_by_sequence(db, sequences)))
-    return next((entry for entry in entries if entry.message.recallable), None)
+    entry = messages.with_id(db, user, id)
+    return entry if entry and entry.message.recallable else None
 
 
 def _import_change(

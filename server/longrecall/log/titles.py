@@ -1,0 +1,45 @@
+"""The titles of sessions, and the terms by which they are found."""
+
+from collections.abc import Collection
+
+from sqlalchemy import Connection, bindparam, select
+
+from longrecall.log import erasure, sessions, slots
+from longrecall.log.dialects import among, fetch
+from longrecall.log.schema import sessions as table
+from longrecall.log.schema import title_words
+from longrecall.log.users import UserRow
+from longrecall.text.terms import terms_in
+
+_c, _w = table.c, title_words.c
+_HOLDING = select(_w.word_hash, _w.session_hash).where(
+    _w.user_number == bindparam("number"), among(_w.word_hash, "hashes")
+)
+
+
+def put(db: Connection, user: UserRow, session_hash: int, title: str, *, renames: bool) -> bool:
+    """Returns whether the title changed. Once a person `renames` a session, no message does."""
+    this = _c.user_number == user.number, _c.session_hash == session_hash
+    row = db.execute(select(_c.slot, _c.renamed).where(*this)).first()
+    if row is None or (row.renamed and not renames):
+        return False
+    id, old = sessions.id_and_title(slots.read(db, row.slot))
+    slot = row.slot
+    if title != old:
+        slot = slots.replace(db, {slot: slots.pack(id, title)}).get(slot, slot)
+        sessions.remove_title_words(db, user, [session_hash])
+        if words := [(user.number, user.hash(term), session_hash) for term in terms_in(title)]:
+            db.execute(title_words.insert().values(words))
+        if old:
+            erasure.note(db, user, wipes=True)
+    db.execute(table.update().where(*this).values(slot=slot, renamed=renames))
+    return title != old
+
+
+def holding(db: Connection, user: UserRow, terms: Collection[int]) -> dict[int, set[int]]:
+    """Returns those of these terms that each title holds, by its session's hash."""
+    term_of = {user.hash(term): term for term in terms}
+    found: dict[int, set[int]] = {}
+    for word, session in fetch(db, _HOLDING, {"number": user.number, "hashes": list(term_of)}):
+        found.setdefault(session, set()).add(term_of[word])
+    return found
