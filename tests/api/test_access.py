@@ -9,6 +9,7 @@ from tests.made_up import files_holding, said
 READING = {
     "POST /v1/users/{user}/recall",
     "POST /v1/users/{user}/search",
+    "POST /v1/users/{user}/mcp",
     "POST /v1/users/{user}/preview",
     "GET /v1/users/{user}/sessions",
     "GET /v1/users/{user}/sessions/{session}/messages",

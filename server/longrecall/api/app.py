@@ -7,7 +7,17 @@ from fastapi import FastAPI
 from longrecall.api.metrics import Metrics
 from longrecall.api.middleware import RequestMiddleware
 from longrecall.api.problems import MEDIA_TYPE, Problem, answer_errors_as_problems
-from longrecall.api.routes import admin, chat, facts, imports, messages, page, passthrough, recall
+from longrecall.api.routes import (
+    admin,
+    chat,
+    facts,
+    imports,
+    mcp,
+    messages,
+    page,
+    passthrough,
+    recall,
+)
 from longrecall.api.service import Service
 from longrecall.memory.memory import VERSION
 
@@ -40,7 +50,7 @@ def create_app(service: Service) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.service, app.state.metrics = service, Metrics()
-    for routes in recall, messages, facts, chat, imports, admin, page, passthrough:
+    for routes in recall, messages, facts, chat, imports, mcp, admin, page, passthrough:
         app.include_router(routes.router)
     app.include_router(admin.probes)
     answer_errors_as_problems(app)
