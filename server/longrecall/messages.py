@@ -10,10 +10,12 @@ from longrecall import limits
 from longrecall.fields import FactText, Id, Metadata, Moment, Title, to_json
 
 Role = Literal["system", "developer", "user", "assistant", "tool"]
+Format = Literal["openai", "anthropic", "responses"]
 INSTRUCTING_ROLES: tuple[Role, ...] = ("system", "developer")
 OWN_FIELDS = {
     *("id", "timestamp", "session", "metadata"),
-    *("superseded", "interrupted", "findable", "longrecall_facts", "longrecall_title"),
+    *("superseded", "interrupted", "findable"),
+    *("longrecall_facts", "longrecall_title", "longrecall_format", "longrecall_uncleaned"),
 }
 """The fields that longrecall gives a meaning, and that no model is sent."""
 
@@ -22,6 +24,18 @@ FactOrigin = Literal["said", "added", "extracted"]
 
 ChatMessage = dict[str, Any]
 """A message as a chat completions API takes it: no id, timestamp or metadata."""
+Part = dict[str, Any]
+"""An item of a message's content, in any of the formats."""
+
+TEXT_PARTS = ("text", "input_text", "output_text")
+MEDIA_PARTS = {
+    **dict.fromkeys(("image_url", "image", "input_image", "image_file"), "image"),
+    **dict.fromkeys(("file", "document", "input_file"), "file"),
+    **dict.fromkeys(("input_audio", "audio_url"), "audio"),
+    **dict.fromkeys(("video_url", "input_video"), "video"),
+    "computer_screenshot": "image",
+}
+"""What each of these types of part holds."""
 
 _INLINE_REASONING = re.compile(
     r"\s*<(think|thinking|reasoning|thought)>.*?(?:</\1>\s*|\Z)"
@@ -29,7 +43,27 @@ _INLINE_REASONING = re.compile(
     r"|(?:(?!<think>).)*?\n</think>\n\s*",
     re.DOTALL,
 )
-_MEDIA = ("image_url", "input_audio", "file")
+
+
+def text_in(part: object) -> str | None:
+    """Returns the text of a part that is text, or a document of text."""
+    match part:
+        case {"type": kind, "text": str(text)} if kind in TEXT_PARTS:
+            return text
+        case {"type": "document", "source": {"type": "text", "data": str(text)}}:
+            return text
+        case {"type": "document", "source": {"content": str(text)}}:
+            return text
+        case {"type": "document", "source": {"content": list(blocks)}} | {
+            "type": "search_result",
+            "content": list(blocks),
+        }:
+            return "\n".join(filter(None, map(text_in, blocks)))
+    return None
+
+
+def is_media(part: Part) -> bool:
+    return part["type"] in MEDIA_PARTS and text_in(part) is None
 
 
 class Function(BaseModel):
@@ -83,6 +117,12 @@ class Message(BaseModel):
     interrupted: bool = Field(False, description="An unfinished reply: exported, never recalled.")
     longrecall_facts: _ExportedFacts | None = Field(None, description="Written by an export.")
     longrecall_title: Title | None = Field(None, description="Gives its session this title.")
+    longrecall_format: Format | None = Field(
+        None, description="The format that it came in, where its parts do not show that."
+    )
+    longrecall_uncleaned: dict[str, Any] | None = Field(
+        None, description="The fields that an import cleaned, as its file has them. Never stored."
+    )
     findable: bool = Field(False, description="Superseded, but search and recall still find it.")
 
     @field_validator("content", mode="before")
@@ -108,10 +148,15 @@ class Message(BaseModel):
         return self
 
     @property
+    def parts(self) -> list[Part]:
+        """The content, if that is a list."""
+        return self.content if isinstance(self.content, list) else []
+
+    @property
     def raw_text(self) -> str:
         """The content, or its text parts on a line each."""
         if isinstance(self.content, list):
-            return "\n".join(part["text"] for part in self.content if part["type"] == "text")
+            return "\n".join(text for text in map(text_in, self.content) if text is not None)
         return self.content or ""
 
     @property
@@ -123,10 +168,16 @@ class Message(BaseModel):
         return text
 
     @property
+    def own_text(self) -> str:
+        """The text without that of its documents, which are not the speaker's words."""
+        said = [part for part in self.parts if part["type"] in TEXT_PARTS]
+        return self.model_copy(update={"content": said}).text if self.parts else self.text
+
+    @property
     def media(self) -> list[Any]:
         """Its images, sounds and files."""
-        parts = self.content if isinstance(self.content, list) else []
-        return [part.get(part["type"]) for part in parts if part["type"] in _MEDIA]
+        # A client moves its cache marks from turn to turn, so a part's source alone counts.
+        return [p.get(p["type"]) or p.get("source", p) for p in self.parts if is_media(p)]
 
     @property
     def current(self) -> bool:

@@ -8,12 +8,13 @@ from zoneinfo import ZoneInfo
 
 from sqlalchemy import Connection
 
+from longrecall.formats import convert
 from longrecall.jobs.cutter import Cutter
 from longrecall.jobs.priority import PriorityGate
 from longrecall.log import Log, messages, sessions
 from longrecall.log.sessions import SessionState
 from longrecall.log.users import UserRow
-from longrecall.messages import INSTRUCTING_ROLES, Message, SortKey
+from longrecall.messages import INSTRUCTING_ROLES, Format, Message, SortKey
 from longrecall.prompt import budget
 from longrecall.prompt.block import Block
 from longrecall.prompt.budget import Prompt
@@ -92,7 +93,7 @@ class Recaller:
             with self.priority.urgent():
                 block, confidence = self._remember(user, request, session, prompt, context)
         prompt = budget.with_block(prompt, block)
-        recall = _render(prompt, session.state.current, confidence, user.pending)
+        recall = _render(prompt, request.format, session.state.current, confidence, user.pending)
         return Recalled(recall, prompt, session.state.history_version)
 
     def search(self, user: UserRow, request: SearchRequest) -> list[Hit]:
@@ -184,7 +185,7 @@ def _given_instructions(
 ) -> list[PromptMessage] | None:
     """Returns None if the session's own system prompt is to be used."""
     if request.system is None:
-        return [show(message) for message in context.instructions] or None
+        return [show([message], request.format) for message in context.instructions] or None
     return [PromptMessage({"role": "system", "content": request.system})] if request.system else []
 
 
@@ -199,7 +200,8 @@ def _read_session(
 ) -> LoadedSession:
     session, before = str(request.session), context.before
     if pinned is None:
-        pinned = [show(each.message) for each in messages.instructions(db, user, session, before)]
+        stored_prompt = messages.instructions(db, user, session, before)
+        pinned = [show([each.message], request.format) for each in stored_prompt]
     # This only sets the size of the first page that is read.
     expected = min(max(config.fold_at or config.recent, RECENT_MESSAGES) + 1, 64)
     entries = messages.newest_first(db, user, session, before, expected=expected)
@@ -217,16 +219,22 @@ def _loaded(
     turns = (entry for entry in newest_first if entry[1].role not in INSTRUCTING_ROLES)
     # The three readers share the pages, which are fetched only as far as one of them goes.
     for_groups, for_recent, for_question = itertools.tee(turns, 3)
-    groups = budget.enough_groups(config, groups_of(for_groups, request.image_tokens))
+    groups = budget.enough_groups(
+        config, groups_of(for_groups, request.image_tokens, request.format)
+    )
     recent = [message for _, message in itertools.islice(for_recent, RECENT_MESSAGES)]
-    asked = (message.text for _, message in for_question if message.role == "user")
+    asked = (m.own_text or m.text for _, m in for_question if m.role == "user")
     return LoadedSession(state, pinned, groups, recent[::-1], next(filter(None, asked), ""))
 
 
-def _render(prompt: Prompt, current: int, confidence: float, pending: int) -> Recall:
+def _render(
+    prompt: Prompt, format: Format, current: int, confidence: float, pending: int
+) -> Recall:
     (shown, ahead), block, recent = prompt.rendered(), prompt.block, prompt.ids
+    written = convert.written([each.chat for each in shown], format)
     return Recall(
-        messages=[each.chat for each in shown],
+        messages=written.messages,
+        system=written.system,
         tokens=prompt.reserved + tokens_of(shown),
         budget=prompt.config.budget,
         prefix_tokens=tokens_of(shown[:ahead]),

@@ -7,7 +7,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 
 from longrecall import limits
 from longrecall.fields import Id, Metadata, Moment, Text, Zone
-from longrecall.messages import Message, Role
+from longrecall.formats import convert
+from longrecall.messages import Format, Message, Role
 from longrecall.sizes import check_values
 
 Strategy = Literal["recall", "full", "window", "truncate", "summary", "hybrid"]
@@ -31,6 +32,12 @@ def _check_tool_calls(messages: object) -> object:
         lists = (each.get("tool_calls") for each in messages if isinstance(each, dict))
         if sum(len(calls) for calls in lists if isinstance(calls, list)) > limits.TOOL_CALLS:
             raise ValueError(f"there are over {limits.TOOL_CALLS:,} tool calls; send fewer at once")
+    return messages
+
+
+def _read_any_format(messages: object) -> object:
+    if isinstance(messages, list | tuple) and len(messages) <= limits.BATCH_MESSAGES:
+        return convert.to_stored(messages)
     return messages
 
 
@@ -66,7 +73,9 @@ class Request(_Bounded):
 
 
 class AddRequest(Request):
-    messages: _Messages[Message]
+    messages: Annotated[_Messages[Message], BeforeValidator(_read_any_format)] = Field(
+        description="OpenAI chat messages, Anthropic messages, or OpenAI Responses items."
+    )
     replaces: Id | None = Field(
         None, description="Supersedes that message and the later ones of its session."
     )
@@ -129,6 +138,7 @@ class RecallRequest(Lookup):
     )
     top_k: int | None = Field(None, ge=0, le=limits.TOP_K, description="Most recalled passages.")
     layout: Layout = Field("chronological", description='"cache" puts what changes each turn last.')
+    format: Format = Field("openai", description="The API that `messages` are written for.")
     image_tokens: int = Field(
         1000, ge=0, le=limits.BUDGET, description="What an image or other such part is charged."
     )
@@ -232,3 +242,4 @@ class RecallOptions(PromptOptions, total=False):
     """The fields of RecallRequest, as keyword arguments."""
 
     session: str | None
+    format: Format

@@ -14,7 +14,7 @@ from longrecall.chat.prompts import Plan, is_clients_own, plan_of
 from longrecall.chat.resending import ResentSessions
 from longrecall.errors import Conflict, InvalidInput
 from longrecall.fields import moment_at
-from longrecall.formats import openai_chat
+from longrecall.llm import protocols
 from longrecall.log import Log, messages, refs, sessions, tombstones, users
 from longrecall.log.users import UserRow
 from longrecall.messages import Message, SortKey
@@ -105,7 +105,7 @@ class Chat:
     def _begin(self, user: UserRow, session: str | None, request: CompletionRequest) -> Turn:
         options = {**self._defaults, **(request.longrecall.given() if request.longrecall else {})}
         stores, backfill = options.pop("store", True), options.pop("backfill", False)
-        session, sent = session or options.get("session"), openai_chat.messages_in(request)
+        session, sent = session or options.get("session"), protocols.messages_in(request)
         waiting = [id for id, asker in self._waiting.copy().items() if asker == user.id]
         habit = self._habit(user, session, request)
         with self._log.read() as db:
@@ -117,7 +117,7 @@ class Chat:
             except ValueError as error:
                 raise InvalidInput(f"messages: one {error}. Nothing was stored.") from None
 
-        reserved = sum(map(count_tokens, openai_chat.definitions_in(request)))
+        reserved = sum(map(count_tokens, protocols.definitions_in(request)))
         plan = plan_of(options, sent, addition, reserved, waiting)
         setting = deletions, addition.session if stores else session
         recalled = self._recall(user, plan, (*setting, repr(options | {"now": None})))
@@ -125,9 +125,9 @@ class Chat:
             raise InvalidInput("messages: there is nothing to answer. Add a user message.")
         if verbatim := plan.only_adds and is_clients_own(recalled.prompt, sent, addition):
             join = partial(_with_block, recalled.recall.context)
-            body = openai_chat.body_adding(request, join, last=plan.lookup.layout == "cache")
+            body = protocols.body_adding(request, join, last=plan.lookup.layout == "cache")
         else:
-            body = openai_chat.body_with(request, recalled.recall.messages)
+            body = protocols.body_with(request, recalled.recall.messages)
 
         earlier = self._earlier(user, addition.session, plan)
         if stores and addition.resent:

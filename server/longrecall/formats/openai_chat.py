@@ -1,79 +1,33 @@
-"""OpenAI's chat completions format: its requests, and its replies, whole or streamed."""
+"""OpenAI's chat completions format: the log's own. Its replies, whole or streamed."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from io import StringIO
 from typing import Any
 
 from longrecall.errors import UpstreamError
-from longrecall.fields import checked
-from longrecall.messages import INSTRUCTING_ROLES, OWN_FIELDS, ChatMessage, Message
-from longrecall.requests import CompletionRequest
+from longrecall.messages import OWN_FIELDS, ChatMessage, Message
 
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError)
-_DEFINITIONS = ("tools", "functions", "response_format")
-_MAX_CACHE_MARKS = 4
-_FUNCTION_CALL = "function_call"
+FUNCTION_CALL = "function_call"
 """The field of a call from before there were tools. Such a call is stored with this as its id."""
 _PIECEWISE = {"content", "refusal", "text", "arguments", "input", "summary"}
 _PIECEWISE |= {"reasoning", "reasoning_content", "thinking", "transcript", "data"}
 """These fields come in pieces. A server may repeat any other in each event."""
 
 
-def messages_in(request: CompletionRequest) -> list[Message]:
-    """Returns the request's messages, with function calls and their results as those of tools."""
-    return [
-        checked(Message, _as_tool_use(message.model_dump(exclude_unset=True)), "messages")
-        if message.role == "function" or (message.model_extra or {}).get(_FUNCTION_CALL)
-        else message
-        for message in request.messages
-    ]
-
-
-def definitions_in(request: CompletionRequest) -> list[str]:
-    """Returns what the model reads besides the messages."""
-    given = filter(None, map((request.model_extra or {}).get, _DEFINITIONS))
-    return [json.dumps(each, ensure_ascii=False) for each in given]
-
-
-def body_with(request: CompletionRequest, prompt: Iterable[ChatMessage]) -> dict[str, Any]:
-    """Returns the request for the model, with a prompt in place of the client's messages."""
+def with_function_calls(chats: Iterable[ChatMessage]) -> list[ChatMessage]:
+    """Gives a call from before there were tools, and its result, their old form again."""
     messages: list[ChatMessage] = []
-    for message in map(dict, prompt):
-        if [call["id"] for call in message.get("tool_calls", ())] == [_FUNCTION_CALL]:
-            message[_FUNCTION_CALL] = message.pop("tool_calls")[0].get("function")
-        elif message.get("tool_call_id") == _FUNCTION_CALL and messages[-1].get(_FUNCTION_CALL):
+    for message in map(dict, chats):
+        if [call["id"] for call in message.get("tool_calls", ())] == [FUNCTION_CALL]:
+            message[FUNCTION_CALL] = message.pop("tool_calls")[0].get("function")
+        elif message.get("tool_call_id") == FUNCTION_CALL and messages[-1].get(FUNCTION_CALL):
             del message["tool_call_id"]
-            message |= {"role": "function", "name": messages[-1][_FUNCTION_CALL]["name"]}
+            message |= {"role": "function", "name": messages[-1][FUNCTION_CALL]["name"]}
         messages.append(message)
-    body = (request.model_extra or {}) | {"messages": messages}
-    _drop_old_cache_marks(messages, body.get("tools"))
-    return body
-
-
-def body_adding(
-    request: CompletionRequest, add: Callable[[object], object], *, last: bool
-) -> dict[str, Any]:
-    """Returns the client's own request, with `add` applied to its last or first user content."""
-    messages = [m.model_dump(exclude_unset=True, exclude=OWN_FIELDS) for m in request.messages]
-    asked = [message for message in messages if message["role"] == "user" and "content" in message]
-    for message in asked[-1:] if last else asked[:1]:
-        message["content"] = add(message["content"])
-    return (request.model_extra or {}) | {"messages": messages}
-
-
-def _drop_old_cache_marks(messages: list[ChatMessage], tools: object) -> None:
-    """Anthropic refuses a fifth `cache_control`, and the log may hold one for every turn."""
-    marked = [each for each in tools if isinstance(each, dict)] if isinstance(tools, list) else []
-    # The system prompt's marks count first, and then the newest.
-    for message in sorted(messages, key=lambda m: m["role"] in INSTRUCTING_ROLES)[::-1]:
-        marked.append(message)
-        if isinstance(message["content"], list):
-            message["content"] = list(map(dict, message["content"]))
-            marked += reversed(message["content"])
-    for each in [each for each in marked if "cache_control" in each][_MAX_CACHE_MARKS:]:
-        del each["cache_control"]
+    return messages
 
 
 def reply_in(completion: bytes) -> Message:
@@ -175,13 +129,13 @@ def _reply(fields: dict[str, Any]) -> Message:
     text = json.dumps({"role": "assistant", "content": None} | kept, ensure_ascii=False)
     # A stream may split a character's two halves between events, or end after the first.
     whole = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    return Message(**_as_tool_use(json.loads(whole)))
+    return Message(**as_tool_use(json.loads(whole)))
 
 
-def _as_tool_use(fields: dict[str, Any]) -> dict[str, Any]:
+def as_tool_use(fields: dict[str, Any]) -> dict[str, Any]:
     if fields["role"] == "function":
-        return fields | {"role": "tool", "tool_call_id": _FUNCTION_CALL}
-    if fields.get(_FUNCTION_CALL) and not fields.get("tool_calls"):
-        call = {"id": _FUNCTION_CALL, "type": "function", "function": fields.pop(_FUNCTION_CALL)}
+        return fields | {"role": "tool", "tool_call_id": FUNCTION_CALL}
+    if fields.get(FUNCTION_CALL) and not fields.get("tool_calls"):
+        call = {"id": FUNCTION_CALL, "type": "function", "function": fields.pop(FUNCTION_CALL)}
         return fields | {"tool_calls": [call]}
     return fields

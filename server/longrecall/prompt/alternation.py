@@ -47,7 +47,8 @@ def joined(run: Sequence[PromptMessage]) -> PromptMessage:
     chat["content"] = joined_contents(contents) or chat["content"]
     ids = [id for each in run for id in each.ids]
     estimate, counted = sum(each.estimate for each in run), max(each.counted for each in run)
-    return PromptMessage(chat, ids, estimate=estimate, counted=counted)
+    framing = sum(each.framing for each in run)
+    return PromptMessage(chat, ids, estimate=estimate, framing=framing, counted=counted)
 
 
 def joined_contents(contents: Iterable[Any]) -> str | list[dict[str, Any]]:

@@ -2,11 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from longrecall.messages import INSTRUCTING_ROLES, Message, SortKey, ToolCall
+from longrecall.formats.carrying import format_of
+from longrecall.formats.convert import pieces_of
+from longrecall.messages import INSTRUCTING_ROLES, Format, Message, SortKey
 from longrecall.prompt.alternation import NO_REPLY
-from longrecall.prompt.message import PromptMessage, provider_fields, show, tokens_of, valid_name
+from longrecall.prompt.message import FRAMING_TOKENS, PromptMessage, show, tokens_of
+
+_CALL_TOKENS = 3 * FRAMING_TOKENS
+"""Outside chat completions a call is framed apart, and it and its result may get a longer id."""
 
 
 class MessageGroup(NamedTuple):
@@ -32,78 +37,89 @@ class MessageGroup(NamedTuple):
 
 
 def groups_of(
-    newest_first: Iterable[tuple[SortKey, Message]], image_tokens: int
+    newest_first: Iterable[tuple[SortKey, Message]], image_tokens: int, format: Format = "openai"
 ) -> Iterator[MessageGroup]:
     """Yields them newest first. A result without its call is left out, as is a call with none."""
     results: list[Message] = []
     user_is_next = False
-    for sort_key, message in newest_first:
-        if message.role == "tool":
-            results.append(message)
-        elif message.role not in INSTRUCTING_ROLES:
-            shown = [show(message, image_tokens=image_tokens)]
-            if message.tool_calls:
-                shown = _with_results(shown[0], message, results[::-1])
-            if len(shown) > 1 and user_is_next:
+    for sort_key, pieces in _whole_messages(newest_first):
+        if (role := pieces[0].role) == "tool":
+            results += pieces
+        elif role not in INSTRUCTING_ROLES:
+            shown = [show(pieces, format, image_tokens)]
+            if made := sum(len(each.tool_calls or ()) for each in pieces):
+                answers = _answer(shown[0], made, results[::-1], format)
+                shown = shown if answers or shown[0].chat["content"] else []
+                shown += [_joined(id, each, format, image_tokens) for id, each in answers.items()]
+            if len(shown) > 1 and user_is_next and format == "openai":
                 shown.append(NO_REPLY)
             if shown:
                 yield MessageGroup(sort_key, shown)
-                user_is_next = message.role == "user" or (user_is_next and shown[0].is_blank)
+                user_is_next = role == "user" or (user_is_next and shown[0].is_blank)
             results = []
 
 
-def _with_results(
-    caller: PromptMessage, message: Message, results: Sequence[Message]
-) -> list[PromptMessage]:
-    calls = message.tool_calls or []
+def _whole_messages(
+    newest_first: Iterable[tuple[SortKey, Message]],
+) -> Iterator[tuple[SortKey, list[Message]]]:
+    """Gathers a reply that was stored in pieces, such as its reasoning and each of its calls."""
+    reply: list[Message] = []
+    start = SortKey(0, 0)
+    for sort_key, stored in newest_first:
+        for message in reversed(pieces_of(stored)):
+            speaks = message.role == "assistant"
+            if reply and not (speaks and (message.tool_calls or format_of(message) != "openai")):
+                yield start, reply[::-1]
+                reply = []
+            if speaks:
+                start = sort_key
+                reply.append(message)
+            else:
+                yield sort_key, [message]
+    if reply:
+        yield start, reply[::-1]
+
+
+def _answer(
+    caller: PromptMessage, made: int, results: Sequence[Message], format: Format
+) -> dict[str, list[Message]]:
+    """Leaves the caller only those of its calls that have results, and returns these by id."""
+    calls = caller.chat.pop("tool_calls", [])
     # Some servers give every call of a message the same id. Those are answered in order.
     waiting: dict[str | None, list[int]] = defaultdict(list)
-    valid = {n: body for n, call in enumerate(calls) if (body := _body_of(call))}
-    for number in reversed(valid):
-        waiting[calls[number].id].append(number)
+    for number in reversed(range(len(calls))):
+        waiting[calls[number]["id"]].append(number)
     answers: dict[int, list[Message]] = defaultdict(list)
     for result in results:
         if numbers := waiting[result.tool_call_id]:
             answers[numbers.pop() if len(numbers) > 1 else numbers[0]].append(result)
 
-    caller.cut = len(answers) < len(calls)
-    if not answers:
-        return [caller] if caller.chat["content"] else []
-    ids = _distinct_ids(calls, sorted(answers))
-    caller.chat["content"] = caller.chat["content"] or None
-    caller.chat["tool_calls"] = [
-        provider_fields(message, calls[number].model_extra or {}) | {"id": id} | valid[number]
-        for number, id in ids.items()
-    ]
-    return [caller, *(_joined(ids[number], each) for number, each in answers.items())]
+    caller.cut = len(answers) < made
+    ids = _distinct({number: calls[number]["id"] for number in sorted(answers)})
+    if answers:
+        caller.chat["tool_calls"] = [calls[number] | {"id": id} for number, id in ids.items()]
+        caller.framing = _CALL_TOKENS * len(ids) * (format != "openai")
+    return {ids[number]: each for number, each in answers.items()}
 
 
-def _body_of(call: ToolCall) -> dict[str, Any] | None:
-    if call.function:
-        name = valid_name(call.function.name) or "_"
-        return {
-            "type": "function",
-            "function": {"name": name, "arguments": call.function.arguments},
-        }
-    if isinstance(custom := getattr(call, "custom", None), dict):
-        return {"type": "custom", "custom": {k: str(custom.get(k, "")) for k in ("name", "input")}}
-    return None
-
-
-def _distinct_ids(calls: Sequence[ToolCall], numbers: Sequence[int]) -> dict[int, str]:
-    ids, taken = {}, {""}
-    for number in numbers:
-        id = calls[number].id
+def _distinct(ids: dict[int, str]) -> dict[int, str]:
+    distinct, taken = {}, {""}
+    for number, id in ids.items():
         while id in taken:
             id = f"{id}_{number}"
-        ids[number] = id
+        distinct[number] = id
         taken.add(id)
-    return ids
+    return distinct
 
 
-def _joined(call: str, results: Sequence[Message]) -> PromptMessage:
-    """Joins the results of one call, since OpenAI takes only one for each."""
-    chat = show(results[0]).chat | {"tool_call_id": call}
+def _joined(
+    call: str, results: Sequence[Message], format: Format, image_tokens: int
+) -> PromptMessage:
+    """Joins the results of one call, since providers take only one for each."""
+    first = results[0]
     if len(results) > 1:
-        chat["content"] = "\n".join(result.text for result in results)
-    return PromptMessage(chat, [str(result.id) for result in results])
+        first = first.model_copy(update={"content": "\n".join(result.text for result in results)})
+    shown = show([first], format, image_tokens)
+    shown.chat["tool_call_id"] = call
+    shown.ids = [result.id for result in results if result.id]
+    return shown

@@ -1,13 +1,14 @@
 """A stored message as a chat completions API takes it, and what it costs there."""
 
 import json
-import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from longrecall.messages import ChatMessage, Message, StoredMessage
+from longrecall.formats import media
+from longrecall.formats.calls import merged
+from longrecall.formats.carrying import carried
+from longrecall.messages import ChatMessage, Format, Message, Part, is_media, text_in
 from longrecall.text.tokens import count_tokens, head
 
 REPLY_TOKENS = 3
@@ -15,17 +16,7 @@ FRAMING_TOKENS = 4
 """What every message costs: 3 tokens, and 1 for its role."""
 
 _ALWAYS_COUNTED_CHARACTERS, _MAX_TOKEN_CHARACTERS = 20_000, 128
-_NOT_IN_NAMES = re.compile(r"[^a-zA-Z0-9_-]+")
-_PLACEHOLDERS = {"input_audio": "[audio]", "file": "[file]"}
-_REASONING = ("thinking", "redacted_thinking", "reasoning")
-_OF_TEXT = ("text", *_REASONING)
-_EMPTY = "[empty]"
 _STANDARD = {"role", "content", "name", "tool_calls", "tool_call_id"}
-_OF_PROVIDERS = re.compile(
-    r"reasoning(_\w+)?|thinking(_\w+)?|\w*[sS]ignature|cache_control|extra_content"
-    r"|provider_specific_fields"
-)
-"""The log also keeps fields of the application's own, which a provider would refuse."""
 
 
 @dataclass
@@ -38,6 +29,8 @@ class PromptMessage:
     """The tokens charged for its images and other such parts."""
     counted: tuple[str, int] = ("", 0)
     """A part of its text that no token reaches out of, with its tokens, if those are known."""
+    framing: int = 0
+    """The tokens charged for calls that are blocks or items of their own."""
     _tokens: int | None = field(default=None, init=False)
 
     @property
@@ -58,7 +51,7 @@ class PromptMessage:
         """Names its images and other such parts instead of showing them."""
         if not self.estimate:
             return self
-        parts = [_part(part, kept=False) for part in self.chat["content"]]
+        parts = [media.named(p) if _is_attached(p) else p for p in self.chat["content"]]
         return replace(self, chat=self.chat | {"content": parts}, estimate=0, cut=True)
 
     def fits(self, room: int) -> bool:
@@ -88,28 +81,24 @@ class PromptMessage:
 
     def _cut_to(self, start: str, text: str) -> Self:
         marked = f"{start}\n[{len(text) - len(start)} characters cut]".removeprefix("\n")
-        return replace(self, chat=self.chat | {"content": marked}, cut=True)
+        return replace(self, chat=self.chat | {"content": marked}, estimate=0, cut=True)
 
     def _overhead(self) -> int:
         content = self.chat["content"]
         # Providers join a message's parts with a separator of their own.
         joints = len(content) - 1 if isinstance(content, list) else 0
-        return FRAMING_TOKENS + ("name" in self.chat) + joints + self.estimate
+        return FRAMING_TOKENS + ("name" in self.chat) + joints + self.estimate + self.framing
 
     def _contents(self) -> list[str]:
         content = self.chat["content"]
         if isinstance(content, list):
-            return [part["text"] for part in content if part["type"] == "text"]
+            return list(filter(None, map(text_in, content)))
         return [content or ""]
 
     def _texts(self) -> list[str]:
         chat, texts = self.chat, self._contents()
         if isinstance(chat["content"], list):
-            for part in chat["content"]:
-                if part["type"] in _REASONING:
-                    texts += _fields_of(part, {"type"})
-                elif part["type"] in part:
-                    texts += _fields_of(part, {"type", part["type"]})
+            texts += [text for part in chat["content"] for text in _besides_its_text(part)]
         if len(chat) > 2:
             texts += [chat[key] for key in ("name", "tool_call_id") if key in chat]
             texts += _fields_of(chat, _STANDARD)
@@ -124,48 +113,13 @@ def tokens_of(messages: Iterable[PromptMessage]) -> int:
     return sum(message.tokens for message in messages)
 
 
-def show(message: Message, *, image_tokens: int = 0) -> PromptMessage:
-    """Converts a message, but not its tool calls."""
-    role, content, estimate = message.role, message.content or "", 0
-    extra = message.model_extra
-    if isinstance(content, list):
-        content = [_part(part, kept=role == "user") for part in content if _is_shown(part)] or ""
-    if isinstance(content, list):
-        estimate = image_tokens * sum(p["type"] not in _OF_TEXT for p in content)
-    elif extra and not content and isinstance(extra.get("refusal"), str):
-        content = extra["refusal"]
-    elif role == "user" and not content.strip():
-        content = _EMPTY
-    chat: ChatMessage = {"role": role, "content": content}
-    if message.name and role != "tool" and (name := valid_name(message.name)):
-        chat["name"] = name
-    if extra:
-        chat |= provider_fields(message, extra)
-    return PromptMessage(chat, [message.id] if message.id else [], estimate=estimate)
-
-
-def provider_fields(message: Message, extra: dict[str, Any]) -> dict[str, Any]:
-    """Of a stored message it keeps the fields that providers use, and of a chat client's all."""
-    stored = isinstance(message, StoredMessage)
-    return {
-        name: value
-        for name, value in extra.items()
-        if value not in (None, [])
-        and (_OF_PROVIDERS.fullmatch(name) if stored else name not in ("session", "refusal"))
-    }
-
-
-def valid_name(name: str) -> str:
-    """Makes a name fit OpenAI's rule: at most 64 ASCII letters, digits, underscores and hyphens."""
-    if _NOT_IN_NAMES.search(name):
-        plain = "".join(
-            c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c)
-        )
-        # Punycode keeps two speakers apart whose names have no Latin letter.
-        name = _NOT_IN_NAMES.sub("_", plain).strip("_") or _NOT_IN_NAMES.sub(
-            "", plain.encode("punycode").decode()
-        )
-    return name[:64]
+def show(pieces: Sequence[Message], format: Format, image_tokens: int = 0) -> PromptMessage:
+    """Converts a message, or the pieces of one reply."""
+    chat = merged([carried(message, format) for message in pieces], format)
+    estimate = 0
+    if isinstance(chat["content"], list) and chat["role"] != "assistant":
+        estimate = image_tokens * sum(map(_is_attached, chat["content"]))
+    return PromptMessage(chat, [each.id for each in pieces if each.id], estimate=estimate)
 
 
 def _surely_over(text: str, room: int) -> bool:
@@ -183,18 +137,15 @@ def _as_text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _is_shown(part: dict[str, Any]) -> bool:
-    """Bedrock and Anthropic refuse a text part that is blank."""
-    return part["type"] != "text" or bool(part["text"].strip())
+def _is_attached(part: Part) -> bool:
+    """Whether it may cost more than its fields show, as an image or an unknown part does."""
+    return text_in(part) is None and part["type"] not in ("item", "output")
 
 
-def _part(part: dict[str, Any], kept: bool) -> dict[str, Any]:
-    kind = part["type"]
-    own = {name: value for name, value in part.items() if _OF_PROVIDERS.fullmatch(name)}
-    if kind in ("text", "refusal"):
-        return {"type": "text", "text": str(part.get(kind, ""))} | own
-    if kind in _REASONING or (kept and kind not in part):
-        return part
-    if kept:
-        return {"type": kind, kind: part[kind]} | own
-    return {"type": "text", "text": _PLACEHOLDERS.get(kind, "[image]")}
+def _besides_its_text(part: Part) -> list[str]:
+    if is_media(part):
+        return _fields_of(part, {"type", part["type"], "source", "image_url", "file_data"})
+    if text_in(part) is not None:
+        source = {"source"} if part["type"] == "document" else set()
+        return _fields_of(part, {"type", "text", "content", *source})
+    return _fields_of(part, set())
