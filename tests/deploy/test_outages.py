@@ -36,7 +36,7 @@ def test_what_is_written_and_erased_in_an_outage_is_made_good(server, memory, st
     memory.add("ana", "s", [said("The gate word is new.", "new"), said("OK", "ok")], wait=True)
     stand_in.start()
     assert [hit["id"] for hit in search().json()["hits"]] == ["new", "ok"]
-    assert stand_in.local.count("longrecall").count == 2
+    eventually(lambda: stand_in.local.count("longrecall").count == 2)
 
 
 def test_an_emptied_server_is_refilled_from_the_log(server, memory, stand_in):

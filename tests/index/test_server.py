@@ -74,6 +74,18 @@ def test_a_collection_left_without_its_payload_indexes_gets_them(opened, stand_i
         assert set(stand_in.indexes["longrecall"]) == FIELDS
 
 
+def test_a_wipe_leaves_no_filler_behind_even_after_one_was_broken_off(opened, stand_in):
+    with opened() as index:
+        index.add("ana", [passage(1, NORTH)])
+        stand_in.before = refusing(Refusal(504), "/delete", times=1)
+        with pytest.raises(Unavailable):
+            index.purge(["ben"], lambda: None)
+        assert stand_in.local.count("longrecall").count > 100
+        assert index.inventory("ana") == {1: True}
+        index.purge(["ben"], lambda: None)
+        assert stand_in.local.count("longrecall").count == 1
+
+
 @pytest.mark.parametrize("key", [None, "PLUMTREE"])
 def test_a_wrong_key_is_refused_at_the_start_and_not_quoted(opened, stand_in, key):
     stand_in.key = "right"

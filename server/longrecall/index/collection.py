@@ -6,6 +6,7 @@ from qdrant_client import QdrantClient, models
 from qdrant_client.http.exceptions import UnexpectedResponse
 
 from longrecall.errors import SetupError
+from longrecall.index import vacuum
 from longrecall.index.protocol import KEYWORD_FIELDS, MEANING, WORDS, IndexIdentity
 from longrecall.settings import Settings
 
@@ -96,4 +97,5 @@ def _create(client: QdrantClient, settings: Settings, identity: IndexIdentity) -
         # Half of the copies, so that with two or more a node may be lost.
         write_consistency_factor=(settings.qdrant_copies + 1) // 2,
         metadata={_MARK: identity._asdict()},
+        **vacuum.COLLECTION_OPTIONS,
     )

@@ -6,6 +6,7 @@ from typing import Any
 from qdrant_client import QdrantClient, models
 
 from longrecall.errors import Unavailable
+from longrecall.index import vacuum
 from longrecall.index.connection import Connection
 from longrecall.index.protocol import (
     MEANING,
@@ -31,6 +32,7 @@ _EXACT = models.SearchParams(exact=True)
 class ServerIndex:
     def __init__(self, settings: Settings, identity: IndexIdentity, *, afresh: bool) -> None:
         self._name = settings.qdrant_collection
+        self._dimension = identity.dimension
         self._server = Connection(settings, identity)
         try:
             self._server.start(afresh=afresh)
@@ -48,8 +50,7 @@ class ServerIndex:
 
     def remove(self, user: str, ids: Sequence[int]) -> None:
         for start in range(0, len(ids), _IDS_A_CALL):
-            doomed = models.PointIdsList(points=list(ids[start : start + _IDS_A_CALL]))
-            self._update(QdrantClient.delete, points_selector=doomed)
+            self._delete(list(ids[start : start + _IDS_A_CALL]))
 
     def search(self, user: str, searches: Sequence[Search]) -> list[list[int]]:
         requests = [_request(user, search) for search in searches]
@@ -78,13 +79,25 @@ class ServerIndex:
         return found
 
     def purge(self, users: Collection[str], pause: Callable[[], None]) -> None:
-        """The server's files are its own: removed points stay until it optimises their segment."""
+        """The server rewrites its files in the background, in the seconds after this returns."""
+        if not users:
+            return
+        shards = self._call(QdrantClient.get_collection).config.params.shard_number or 1
+        written = []
+        for points in vacuum.filler(shards, self._dimension):
+            pause()
+            self._update(QdrantClient.upsert, points=points)
+            written += [point.id for point in points]
+        self._delete(written)
 
     def check(self) -> None:
         self._call(QdrantClient.get_collection)
 
     def close(self) -> None:
         self._server.close()
+
+    def _delete(self, ids: list[models.ExtendedPointId]) -> None:
+        self._update(QdrantClient.delete, points_selector=models.PointIdsList(points=ids))
 
     def _update(self, method: Callable[..., models.UpdateResult], **arguments: Any) -> None:
         if self._call(method, **_WRITING, **arguments).status != models.UpdateStatus.COMPLETED:
