@@ -52,17 +52,24 @@ services:
     volumes: ["qdrant-1:/qdrant/storage"]
 
   # These do not wait until the first is healthy: after a restart it needs them for its quorum.
+  # Only a new node waits, until the first one listens, since it would exit if it could not join.
   qdrant-2:
     <<: *node
-    command: ./qdrant --bootstrap http://qdrant-1:6335 --uri http://qdrant-2:6335
+    entrypoint: &join
+      - bash
+      - -c
+      - |
+        until [ -f storage/raft_state.json ] || (</dev/tcp/qdrant-1/6335) 2>/dev/null; do sleep 1; done
+        exec ./qdrant --bootstrap http://qdrant-1:6335 "$$@"
+      - join
+    command: --uri http://qdrant-2:6335
     volumes: ["qdrant-2:/qdrant/storage"]
-    depends_on: [qdrant-1]
 
   qdrant-3:
     <<: *node
-    command: ./qdrant --bootstrap http://qdrant-1:6335 --uri http://qdrant-3:6335
+    entrypoint: *join
+    command: --uri http://qdrant-3:6335
     volumes: ["qdrant-3:/qdrant/storage"]
-    depends_on: [qdrant-1]
 
 networks:
   stores: {internal: true}
