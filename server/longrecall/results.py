@@ -52,6 +52,16 @@ class FactPage(BaseModel):
     next: str | None
 
 
+class Mentions(BaseModel):
+    matches: list[Hit] = Field(description="Messages and session titles, the surest first.")
+    facts: list[Fact]
+
+    @property
+    def ids(self) -> list[str]:
+        """Those of all the matches and facts, for `forget`."""
+        return [hit.id for hit in self.matches] + [fact.id for fact in self.facts]
+
+
 class Recall(BaseModel):
     messages: list[ChatMessage] = Field(description="Ready for a chat completions API.")
     system: str | list[dict[str, Any]] | None = Field(
@@ -113,7 +123,7 @@ class SessionPage(BaseModel):
 
 
 class Deleted(BaseModel):
-    deleted: int = Field(description="How many messages were erased, or facts dismissed.")
+    deleted: int = Field(description="How many messages, facts or titles went.")
 
 
 class Key(BaseModel):
@@ -140,6 +150,7 @@ class Keys(BaseModel):
 
 
 class Progress(BaseModel):
+    messages: int = Field(0, description="How many this user has stored.")
     pending: int = Field(description="This user's messages that are waiting to be embedded.")
     failed: int = Field(description="Those that the model failed on; their words find them.")
 

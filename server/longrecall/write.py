@@ -6,19 +6,21 @@ from collections.abc import Callable, Sequence
 from sqlalchemy import Connection
 
 from longrecall import limits
-from longrecall.errors import Conflict, Erased, InvalidInput, Overloaded
+from longrecall.changes import Correction
+from longrecall.errors import Conflict, Erased, InvalidInput, NotFound, Overloaded
 from longrecall.facts.store import changes
 from longrecall.facts.store.records import vector_of
-from longrecall.fields import microseconds, now
+from longrecall.fields import microseconds, now, to_json
 from longrecall.jobs.cutter import Cutter
 from longrecall.jobs.embedder import Embedder
 from longrecall.jobs.priority import PriorityGate
-from longrecall.log import append, extractions, messages, users
+from longrecall.log import append, corrections, extractions, messages, removals, users
 from longrecall.log.append import Incoming, Write
 from longrecall.log.users import UserRow
-from longrecall.messages import Message
+from longrecall.messages import Message, StoredMessage
 from longrecall.results import Added
 from longrecall.store.committer import Committer
+from longrecall.text.passages import Change
 from longrecall_embeddings import Encoder
 
 # A larger write is cut after it is stored, since its passages would hold the write lock too long.
@@ -89,7 +91,9 @@ class Writer:
                 extractions.add(db, list(appended.new.values()))
             stored = len(appended.new)
             if vectors:
-                lines = [(each.id, each.message) for each in incoming]
+                lines = [
+                    (each.id, each.message) for each in incoming if each.id not in appended.deleted
+                ]
                 stored += changes.import_all(db, transaction.user, lines, vectors, restore)
 
         (self._cutter if large else self._embedder).wake()
@@ -97,10 +101,32 @@ class Writer:
             self._embedder.wait_for(appended.sequences)
         added = Added(ids=[each.id for each in incoming], duplicates=len(batch) - stored)
         if appended.deleted:
-            added.deleted = appended.deleted
+            added.deleted = len(appended.deleted)
         if epoch is not None:
             added.epoch = transaction.user.epoch
         return added
+
+    def correct(
+        self, user: str, id: str, correction: Correction, *, wait: bool = False
+    ) -> StoredMessage:
+        """Changes a message in place. What was derived from it is erased, and made anew."""
+        with self._committer.after_removals(user) as transaction:
+            db, row = transaction.db, transaction.user
+            if not (old := messages.with_id(db, row, id)):
+                raise NotFound("This user has no message with this id.")
+            new = correction.applied_to(old.message)
+            if new != old.message:
+                corrections.correct(db, row, old, new, _body_of(new, "content"))
+                changes.follow_correction(db, row, old, new)
+                if self._extracts and new.text != old.message.text:
+                    extractions.remove(db, [old.sort_key.sequence])
+                    extractions.add(db, [old.sort_key.sequence])
+                transaction.change = Change(removed=removals.step(db, row))
+        self._cutter.wake()
+        if wait:
+            self._committer.finish_removals(user)
+            self._embedder.wait_for([old.sort_key.sequence])
+        return new
 
     def begin_epoch(self, user: str) -> str:
         """Records the user, so that an erasure can be noticed even before their first message."""
@@ -123,15 +149,20 @@ class Writer:
                 f'messages.{number}: a fact without "said" stands for its whole line, so it must '
                 "be the only one, with the text of the content. Nothing was stored."
             )
-        try:
-            body = messages.body_of(message)
-        except ValueError as error:
-            raise InvalidInput(f"messages.{number}: {error}. Nothing was stored.") from None
+        body = _body_of(message, f"messages.{number}")
         drafts = None
         if not (cut_later and message.recallable):
             said = microseconds(message.timestamp) if message.timestamp else now()
             drafts = list(self._cutter.drafts_of(message, said))
         return Incoming(message.id or uuid.uuid4().hex, message, body, message.content_hash, drafts)
+
+
+def _body_of(message: Message, place: str) -> messages.Body:
+    try:
+        to_json(message.longrecall_uncleaned)
+        return messages.body_of(message)
+    except ValueError as error:
+        raise InvalidInput(f"{place}: {error}. Nothing was stored.") from None
 
 
 def _is_large(batch: Sequence[Message]) -> bool:

@@ -233,8 +233,8 @@ def test_a_message_that_the_model_fails_on_is_kept_and_tried_again(settings, enc
         memory.add("ana", "s", batch, wait=True)
         assert (memory.status().pending, memory.status().failed) == (0, 1)
         assert memory.search("ana", "gnome")[0].id == "b"
-        assert dict(memory.progress("ana")) == {"pending": 0, "failed": 1}
-        assert dict(memory.progress("ben")) == {"pending": 0, "failed": 0}
+        assert dict(memory.progress("ana")) == {"messages": 3, "pending": 0, "failed": 1}
+        assert dict(memory.progress("ben")) == {"messages": 0, "pending": 0, "failed": 0}
     with Memory.open(settings) as memory:
         eventually(lambda: memory.recall("ana", "gnome").pending == 0)
         assert memory.status().failed == 0

@@ -8,7 +8,7 @@ from typing import Any, TypeVar, Unpack
 from pydantic import BaseModel
 
 from longrecall import changes, requests, results
-from longrecall.changes import SessionOrder
+from longrecall.changes import Content, SessionOrder
 from longrecall.client.calls import Call, Caller, Mode, Verb, json_of, path
 from longrecall.fields import checked
 from longrecall.interface import Writable
@@ -200,6 +200,36 @@ class Verbs(Caller[Mode]):
     @Verb
     def message(self, user: str, id: str) -> StoredMessage:
         return self._get(path(_MESSAGE, user=user, id=id), StoredMessage)
+
+    @Verb
+    def correct(
+        self,
+        user: str,
+        id: str,
+        content: Content | None = None,
+        *,
+        metadata: dict[str, Any] | None = None,
+        wait: bool = False,
+    ) -> StoredMessage:
+        """Changes one message in its place, and erases its old wording. None changes nothing."""
+        given = {} if metadata is None else {"metadata": metadata}
+        body = _body(changes.Correction, content=content, **given)
+        target, read = path(_MESSAGE, user=user, id=id), StoredMessage.model_validate_json
+        return self._call(
+            "PATCH", target, read, body=body, query={"wait": wait or None}, waits_on_model=wait
+        )
+
+    @Verb
+    def mentions(self, user: str, query: str) -> results.Mentions:
+        """Finds all that bears on a subject, for `forget`. It erases nothing."""
+        body, read = _body(changes.ForgetRequest, query=query), results.Mentions.model_validate_json
+        return self._call("POST", path(f"{_USER}/forget", user=user), read, body=body)
+
+    @Verb
+    def forget(self, user: str, ids: Sequence[str]) -> int:
+        """Erases these messages, facts and titles, all or none. Returns how many there were."""
+        body = _body(changes.ForgetRequest, ids=ids)
+        return self._call("POST", path(f"{_USER}/forget", user=user), _deleted, body=body)
 
     @Verb
     def forget_user(self, user: str) -> int:

@@ -110,7 +110,7 @@ class Cutter(Job):
             self._priority.give_way()
 
     def _store(self, user: UserRow, step: Sequence[Cut], stored: Counter[int]) -> bool:
-        """Returns False if a message was deleted meanwhile, or another replica got further."""
+        """Returns False if a message was deleted or corrected, or another replica got further."""
         sequences = sorted({cut.sort_key.sequence for cut in step})
         ended = [cut.sort_key.sequence for cut in step if not cut.drafts]
         with self._committer.transaction(user.id) as transaction:
@@ -118,6 +118,7 @@ class Cutter(Job):
             if (
                 transaction.user.number != user.number
                 or backlog.still_uncut(db, sequences) != set(sequences)
+                or messages.corrected_since(db, ((c.sort_key, c.message) for c in step))
                 or passages.count(db, sequences) != {s: stored[s] for s in sequences if stored[s]}
             ):
                 return False

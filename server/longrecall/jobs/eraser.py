@@ -1,17 +1,19 @@
 """Deletes messages, sessions and users at once, then wipes their traces from the files."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
+from functools import partial
 
 from sqlalchemy import Connection
 
 from longrecall.errors import Unavailable
+from longrecall.facts.store import changes
 from longrecall.facts.store.cache import FactCache
 from longrecall.fields import now
 from longrecall.jobs.priority import PriorityGate
 from longrecall.jobs.runner import Job
-from longrecall.log import Log, erasure, removals, sessions, users
+from longrecall.log import Log, erasure, messages, removals, sessions, titles, users
 from longrecall.log.erasure import Erasure
 from longrecall.log.users import UserRow
 from longrecall.store.committer import Committer
@@ -50,7 +52,11 @@ class Eraser(Job):
             self.wipe()
 
     def erase_message(self, user: str, id: str) -> int:
-        return self._erase(user, lambda db, row: erasure.erase_message(db, row, id))
+        return self._erase(user, lambda db, row: erasure.erase_messages(db, row, [id]))
+
+    def erase_all(self, user: str, ids: Collection[str]) -> int:
+        """Erases these messages, facts and titles in one commit."""
+        return self._erase(user, partial(_erase_all, ids))
 
     def erase_session(self, user: str, id: str) -> int:
         return self._erase(user, lambda db, row: erasure.erase_sessions(db, row, [row.hash(id)]))
@@ -132,6 +138,13 @@ class Eraser(Job):
 
 def _users_of(erasures: list[Erasure]) -> set[str]:
     return {each.user for each in erasures if each.user}
+
+
+def _erase_all(ids: Collection[str], db: Connection, user: UserRow) -> int | None:
+    rows = messages.rows_by_id(db, user, list(ids))
+    count = changes.erase(db, user, ids, leaving={row.sequence for row in rows.values()})
+    count += titles.erase(db, user, ids)
+    return count + (erasure.erase_messages(db, user, rows) or 0) or None
 
 
 def _erase_expired(db: Connection, user: UserRow) -> int | None:

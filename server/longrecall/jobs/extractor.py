@@ -118,6 +118,7 @@ class Extractor(Job):
             # The answer may repeat anything in its prompt, so a deletion makes it start again.
             if transaction.user.number == user.number and (
                 extractions.count(db, sequences) == len(sequences)
+                and not messages.corrected_since(db, batch)
                 and _keys(known) <= _keys(still_known)
             ):
                 extractions.remove(db, sequences)

@@ -1,6 +1,5 @@
 """Adds messages to a session: all of them or none, each id once, and none that was deleted."""
 
-import json
 from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any, NamedTuple
@@ -11,6 +10,7 @@ from longrecall.errors import Conflict, NotFound
 from longrecall.fields import microseconds
 from longrecall.log import (
     backlog,
+    corrections,
     erasure,
     messages,
     passages,
@@ -22,7 +22,7 @@ from longrecall.log import (
     tombstones,
     users,
 )
-from longrecall.log.messages import Body
+from longrecall.log.messages import Body, without_nulls
 from longrecall.log.schema import Queue
 from longrecall.log.users import UserRow
 from longrecall.messages import Message, SortKey, id_within
@@ -70,7 +70,8 @@ class Appended(NamedTuple):
     """The sequence numbers of all the messages that are stored, new or not."""
     new: dict[str, int]
     """The sequence number of each new message, by its id."""
-    deleted: int
+    deleted: set[str]
+    """The ids of those that stay deleted, or were sent as they were before a correction."""
     change: Change
 
 
@@ -98,15 +99,10 @@ _Rows = list[tuple[Incoming, dict[str, Any]]]
 
 def append(db: Connection, user: UserRow, write: Write) -> Appended:
     has_deleted = tombstones.any_of(db, user)
-    stored, new = _split_off_stored(db, user, write, has_deleted)
-    deleted: set[int] = set()
-    if has_deleted:
-        deleted = tombstones.present(db, user, [row["tombstone"] for _, row in new])
-    if deleted and write.restore:
-        tombstones.remove(db, user, deleted)
-        deleted = set()
-    gone = {each.id for each, row in new if row["tombstone"] in deleted}
-    new = [(each, row) for each, row in new if each.id not in gone]
+    stored, outdated, new = _split_off_stored(db, user, write, has_deleted)
+    deleted = _deleted_among(db, user, write, new) if has_deleted else set()
+    new = [(each, row) for each, row in new if each.id not in deleted]
+    gone = deleted | outdated
 
     change = Change()
     # With nothing new this is a retry, whose first try has done the replacing.
@@ -119,7 +115,7 @@ def append(db: Connection, user: UserRow, write: Write) -> Appended:
         titles.put(db, user, user.hash(write.session), title, renames=False)
     sessions.touch(db, user, write.session, write.now)
     sequences = {each.id: row["sequence"] for each, row in new}
-    return Appended([*stored, *sequences.values()], sequences, len(deleted), change)
+    return Appended([*stored, *sequences.values()], sequences, gone, change)
 
 
 def add_passages(
@@ -139,8 +135,8 @@ def add_passages(
 
 def _split_off_stored(
     db: Connection, user: UserRow, write: Write, has_deleted: bool
-) -> tuple[list[int], _Rows]:
-    """Returns the sequence numbers of the messages stored already, and rows for the others."""
+) -> tuple[list[int], set[str], _Rows]:
+    """Returns the stored messages' sequence numbers, the outdated ones' ids, and the new rows."""
     ids = [each.id for each in write.incoming]
     found = messages.rows_by_id(db, user, ids)
     if has_deleted:
@@ -152,12 +148,32 @@ def _split_off_stored(
         given = each.message.timestamp
         sent = _Version(write.session, each.body.json, microseconds(given) if given else None)
         _check_same(each.id, first.setdefault(each.id, sent), sent)
+    outdated = set()
     for id, row in found.items():
-        _, session, body = slots.unpack(slots.read(db, row.slot))
+        stored_id, session, body = slots.unpack(slots.read(db, row.slot))
+        if row.corrected and corrections.is_outdated(db, user, stored_id.decode(), first[id].body):
+            outdated.add(id)
+            body = first[id].body
         timestamp = None if row.utc_offset is None else row.timestamp
         _check_same(id, _Version(session.decode(), body, timestamp), first[id])
     new = [each for each in write.incoming if first.pop(each.id, None) and each.id not in found]
-    return [row.sequence for row in found.values()], [(e, _row(user, write, e)) for e in new]
+    sequences = [row.sequence for row in found.values()]
+    return sequences, outdated, [(each, _row(user, write, each)) for each in new]
+
+
+def _deleted_among(db: Connection, user: UserRow, write: Write, new: _Rows) -> set[str]:
+    """Returns the ids of those that were deleted, or none if the write restores them."""
+    id_of = {row["tombstone"]: each.id for each, row in new}
+    for each, _ in new:
+        # It may have been stored, and deleted, by a release that did not clean its text.
+        if uncleaned := each.message.longrecall_uncleaned:
+            body = Body.of(without_nulls(each.body.json) | uncleaned)
+            id_of[messages.tombstone_of(user, write.session, each.id, body)] = each.id
+    present = tombstones.present(db, user, id_of)
+    if write.restore:
+        tombstones.remove(db, user, present)
+        return set()
+    return {id_of[tombstone] for tombstone in present}
 
 
 def _row(user: UserRow, write: Write, each: Incoming) -> dict[str, Any]:
@@ -176,7 +192,7 @@ def _check_same(id: str, first: _Version, again: _Version) -> None:
     both_timed = first.timestamp is not None and again.timestamp is not None
     if first.session != again.session:
         difference = f"in the session {first.session!r}"
-    elif first.body != again.body and _without_nulls(first.body) != _without_nulls(again.body):
+    elif first.body != again.body and without_nulls(first.body) != without_nulls(again.body):
         difference = "with other content"
     elif both_timed and first.timestamp != again.timestamp:
         difference = "with another timestamp"
@@ -184,15 +200,13 @@ def _check_same(id: str, first: _Version, again: _Version) -> None:
         return
     cause = f"The id {id!r} is taken by a message {difference}."
     raise Conflict(
-        f'{cause} Nothing was stored. Use a new id; to edit a message, add "replaces".',
+        f"{cause} Nothing was stored. Use a new id. To change that message, send "
+        "PATCH /v1/users/{user}/messages/{id}, which is `correct` in Python. To go on from an "
+        'edit and hide the later turns, use a new id with "replaces".',
         cause=cause,
         id=id,
         session=first.session,
     )
-
-
-def _without_nulls(body: bytes) -> dict[str, Any]:
-    return {field: value for field, value in json.loads(body).items() if value is not None}
 
 
 def _supersede(

@@ -32,9 +32,10 @@ class Erasure(NamedTuple):
     """None once the index is clean."""
 
 
-def erase_message(db: Connection, user: UserRow, id: str) -> int | None:
+def erase_messages(db: Connection, user: UserRow, ids: Collection[str]) -> int | None:
     """Returns how many messages will be removed, or None if nothing has changed."""
-    return _erase(db, user, messages.c.id_hash == user.hash(id)) or None
+    listed = among(messages.c.id_hash, "ids").params(ids=list(map(user.hash, ids)))
+    return _erase(db, user, listed) or None
 
 
 def erase_sessions(db: Connection, user: UserRow, hashes: Sequence[int]) -> int | None:

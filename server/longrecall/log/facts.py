@@ -82,6 +82,11 @@ def in_force(db: Connection, user: UserRow, limit: int) -> list[FactRow]:
     return sorted(_read(db, user, query), key=attrgetter("timestamp", "sequence", "offset", "text"))
 
 
+def all_of(db: Connection, user: UserRow) -> list[FactRow]:
+    """Returns the dismissed and replaced ones too, oldest first."""
+    return _read(db, user, _ROWS.order_by(_c.timestamp, _c.sequence))
+
+
 def listed(
     db: Connection, user: UserRow, least: float, after: SortKey, limit: int
 ) -> list[SortKey]:

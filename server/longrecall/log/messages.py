@@ -2,7 +2,7 @@
 
 import hashlib
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta, timezone
 from operator import gt, lt
 from typing import Any, NamedTuple
@@ -12,6 +12,7 @@ from sqlalchemy import (
     ColumnElement,
     CompoundSelect,
     Connection,
+    Executable,
     Row,
     and_,
     asc,
@@ -27,10 +28,11 @@ from sqlalchemy import (
 from longrecall.fields import moment_at, to_json
 from longrecall.log import slots
 from longrecall.log.dialects import Number, among
-from longrecall.log.schema import INSTRUCTING, messages
+from longrecall.log.schema import INSTRUCTING, messages, of_user
 from longrecall.log.users import UserRow
 from longrecall.messages import (
     INSTRUCTING_ROLES,
+    OWN_FIELDS,
     Entry,
     Message,
     SortKey,
@@ -41,7 +43,7 @@ from longrecall.messages import (
 START, END = SortKey(-(2**62), 0), SortKey(2**62, 0)
 
 _MARKS = ("superseded", "interrupted", "findable")
-_OUTSIDE_THE_BODY = {"id", "session", "timestamp", "longrecall_facts", "longrecall_title", *_MARKS}
+_OUTSIDE_THE_BODY = OWN_FIELDS - {"metadata", "longrecall_format"}
 _SAID = ("role", "content", "tool_calls", "tool_call_id")
 _PAGE_BYTES = 16 * 1024 * 1024
 
@@ -76,6 +78,7 @@ _SAID_BEFORE = _paged(
 )
 _BY_IDS = select(messages).where(_OF_USER, among(_c.id_hash, "hashes"))
 _BY_SEQUENCES = ROWS.where(among(_c.sequence, "sequences")).order_by(_c.sequence)
+_CORRECTED = _BY_SEQUENCES.where(_c.corrected)
 
 
 class Body(NamedTuple):
@@ -95,17 +98,26 @@ def body_of(message: Message) -> Body:
     return Body.of(message.model_dump(exclude_unset=True, exclude=_OUTSIDE_THE_BODY))
 
 
+def without_nulls(body: bytes) -> dict[str, Any]:
+    """Returns the fields by which bodies are compared. A null is as good as no field."""
+    return {field: value for field, value in from_json(body).items() if value is not None}
+
+
 def hashes_of(user: UserRow, session: str, id: str, body: Body, content: int) -> dict[str, int]:
     """Returns the columns by which a message is found. `content` is its `content_hash`."""
-    # An import gives an id a suffix only while another session has it, which a deletion changes.
-    plain_id = id.removesuffix(id_within(session, ""))
     return {
         "user_number": user.number,
         "id_hash": user.hash(id),
         "session_hash": user.hash(session),
         "content_hash": user.hash(content),
-        "tombstone": user.hash(f"{id_within(session, plain_id)}/{body.digest}"),
+        "tombstone": tombstone_of(user, session, id, body),
     }
+
+
+def tombstone_of(user: UserRow, session: str, id: str, body: Body) -> int:
+    # An import gives an id a suffix only while another session has it, which a deletion changes.
+    plain_id = id.removesuffix(id_within(session, ""))
+    return user.hash(f"{id_within(session, plain_id)}/{body.digest}")
 
 
 def insert(db: Connection, rows: Sequence[dict[str, Any]], data: Sequence[bytes]) -> None:
@@ -143,11 +155,24 @@ def with_id(db: Connection, user: UserRow, id: str) -> Entry | None:
     return entries[0] if entries else None
 
 
+def following(db: Connection, user: UserRow, sequence: int, limit: int) -> list[Entry]:
+    """Returns the user's next messages of any session, in the order in which they were stored."""
+    later = ROWS.where(of_user(_c.sequence, user.number), _c.sequence > sequence)
+    return _bounded(db, later.order_by(_c.sequence).limit(limit), {})
+
+
 def rows_by_sequence(
     db: Connection, sequences: Sequence[int], role: str | None = None
 ) -> Iterator[Row[Any]]:
     query = _BY_SEQUENCES.where(_c.role == role, CURRENT) if role else _BY_SEQUENCES
     yield from db.execute(query, {"sequences": list(sequences)})
+
+
+def corrected_since(db: Connection, entries: Iterable[tuple[SortKey, Message]]) -> set[int]:
+    """Returns the sequence numbers of those that were corrected after they were read."""
+    read = {sort_key.sequence: message for sort_key, message in entries}
+    rows = db.execute(_CORRECTED, {"sequences": list(read)}).all() if read else ()
+    return {row.sequence for row in rows if entry_of(row).message != read[row.sequence]}
 
 
 def after(db: Connection, user: UserRow, session: str, start: SortKey, limit: int) -> list[Entry]:
@@ -203,9 +228,13 @@ def _page(
     limit: int,
     **more: Any,
 ) -> list[Entry]:
-    entries, size = [], 0
     values = {"number": user.number, "session": user.hash(session), "limit": limit}
-    with db.execute(query, values | bound._asdict() | more) as rows:
+    return _bounded(db, query, values | bound._asdict() | more)
+
+
+def _bounded(db: Connection, query: Executable, values: dict[str, Any]) -> list[Entry]:
+    entries, size = [], 0
+    with db.execute(query, values) as rows:
         for row in rows:
             entries.append(entry_of(row))
             if (size := size + len(row.data)) > _PAGE_BYTES:

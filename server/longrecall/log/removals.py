@@ -12,7 +12,7 @@ from sqlalchemy import ColumnElement, Connection, Row, literal, select
 
 from longrecall.log import backlog, facts, passages, schema, sessions, slots, summaries, tombstones
 from longrecall.log.dialects import among
-from longrecall.log.schema import USER_SHIFT, messages, of_user, removals
+from longrecall.log.schema import USER_SHIFT, Queue, messages, of_user, removals
 from longrecall.log.users import UserRow
 from longrecall.messages import SortKey
 
@@ -55,10 +55,13 @@ def step(db: Connection, user: UserRow) -> list[int]:
     unfinished = passages.count(db, sequences) if len(removed) == _PASSAGES_A_STEP else {}
     done = [row for row in rows if row.sequence not in unfinished]
     _delete(db, removals, done)
-    _delete(db, schema.extractions, done)
-    erased = {row.sequence for row in done if row.erases}
-    facts.remove_from(db, user, erased, {row.sequence for row in done} - erased)
-    _erase(db, user, [row for row in done if row.erases])
+    erased = [row for row in done if row.erases]
+    hidden = [row for row in done if not row.erases and row.superseded and not row.findable]
+    _delete(db, schema.extractions, erased + hidden)
+    facts.remove_from(db, user, _sequences(erased), _sequences(hidden))
+    _erase(db, user, erased)
+    corrected = _sequences(done) - _sequences(erased + hidden)
+    backlog.add(db, user, list(corrected), Queue.UNCUT)
     return removed
 
 
@@ -81,6 +84,10 @@ def _erase(db: Connection, user: UserRow, rows: Sequence[Row[Any]]) -> None:
         sessions.remove(db, user, [session_hash], if_empty=True)
 
 
+def _sequences(rows: Sequence[Row[Any]]) -> set[int]:
+    return {row.sequence for row in rows}
+
+
 def _delete(db: Connection, table: Any, rows: Sequence[Row[Any]]) -> None:
-    if sequences := [row.sequence for row in rows]:
+    if sequences := list(_sequences(rows)):
         db.execute(table.delete().where(among(table.c.sequence, "keys")), {"keys": sequences})

@@ -128,6 +128,7 @@ messages = Table(
     _column("superseded", Boolean),
     _column("interrupted", Boolean),
     Column("findable", Boolean, nullable=False, default=False),  # Superseded, but with passages.
+    Column("corrected", Boolean, nullable=False, default=False),  # Changed since it was stored.
     Index("messages_by_id_hash", "user_number", "id_hash", unique=True),
     Index("messages_by_sort_key", *_IN_ORDER),
     Index("messages_by_content", "user_number", "content_hash"),
@@ -185,7 +186,8 @@ backlog = Table(
     Index("backlog_by_queue", "queue", "sequence"),
 )
 
-# Messages whose passages are still to be removed, and with `erases` the message too.
+# Messages whose passages are still to be removed, and with `erases` the message too. One that is
+# neither erased nor hidden was corrected, and is then cut into passages again.
 removals = Table("removals", tables, _key("sequence"), _column("erases", Boolean))
 
 # Messages that the extraction model has still to read.
@@ -234,6 +236,7 @@ tombstones = Table(
     _key("tombstone"),
     _column("content_hash"),
     Column("session_hash", Number),  # NULL if it comes from format 1, which did not record it.
+    Column("corrected_in", Number),  # Of an old wording, the sequence number of its message.
     Index("tombstones_by_content", "user_number", "content_hash"),
     sqlite_with_rowid=False,
 )

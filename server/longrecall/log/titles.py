@@ -1,5 +1,6 @@
 """The titles of sessions, and the terms by which they are found."""
 
+import re
 from collections.abc import Collection
 
 from sqlalchemy import Connection, bindparam, select
@@ -10,6 +11,8 @@ from longrecall.log.schema import sessions as table
 from longrecall.log.schema import title_words
 from longrecall.log.users import UserRow
 from longrecall.text.terms import terms_in
+
+_PUBLIC_ID = re.compile("title-([0-7][0-9a-f]{15})")
 
 _c, _w = table.c, title_words.c
 _HOLDING = select(_w.word_hash, _w.session_hash).where(
@@ -34,6 +37,17 @@ def put(db: Connection, user: UserRow, session_hash: int, title: str, *, renames
             erasure.note(db, user, wipes=True)
     db.execute(table.update().where(*this).values(slot=slot, renamed=renames))
     return title != old
+
+
+def public_id(session_hash: int) -> str:
+    """Returns the id under which a title is proposed for forgetting."""
+    return f"title-{session_hash:016x}"
+
+
+def erase(db: Connection, user: UserRow, ids: Collection[str]) -> int:
+    """Takes away the titles that have these ids, and returns their number."""
+    hashes = (int(found[1], 16) for found in map(_PUBLIC_ID.fullmatch, ids) if found)
+    return sum(put(db, user, each, "", renames=True) for each in hashes)
 
 
 def holding(db: Connection, user: UserRow, terms: Collection[int]) -> dict[int, set[int]]:

@@ -13,15 +13,21 @@ _OF_USER = _c.user_number == bindparam("number")
 _LISTED = _OF_USER & among(_c.tombstone, "hashes")
 _ANY = select(exists().where(_OF_USER))
 _ADD = text("""
-    INSERT INTO tombstones (user_number, tombstone, content_hash, session_hash)
-    VALUES (:number, :tombstone, :content, :session) ON CONFLICT DO NOTHING
+    INSERT INTO tombstones (user_number, tombstone, content_hash, session_hash, corrected_in)
+    VALUES (:number, :tombstone, :content, :session, :corrected_in) ON CONFLICT DO NOTHING
 """)
 
 
-def add(db: Connection, user: UserRow, hashes: Iterable[tuple[int, int, int | None]]) -> None:
+def add(
+    db: Connection,
+    user: UserRow,
+    hashes: Iterable[tuple[int, int, int | None]],
+    corrected_in: int | None = None,
+) -> None:
     """`hashes` holds each message's tombstone, content hash and session hash."""
     names = "tombstone", "content", "session"
-    if rows := [dict(zip(names, each, strict=True), number=user.number) for each in hashes]:
+    shared = {"number": user.number, "corrected_in": corrected_in}
+    if rows := [dict(zip(names, each, strict=True), **shared) for each in hashes]:
         db.execute(_ADD, rows)
 
 
@@ -53,6 +59,6 @@ def sessions_by_content(
 
 
 def checksum(db: Connection, user: UserRow) -> int:
-    """Returns a number that changes whenever one of the user's messages is deleted."""
+    """Returns a number that changes whenever one of the user's messages is deleted or corrected."""
     query = select(func.sum(_c.tombstone % 1_000_000_007)).where(_OF_USER)
     return int(db.scalar(query, {"number": user.number}) or 0)

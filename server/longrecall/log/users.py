@@ -153,6 +153,10 @@ def listed(db: Connection, after: str, limit: int, query: str) -> list[User]:
     return [User(id=id, messages=messages, pending=pending) for id, messages, pending in page]
 
 
+def count_messages(db: Connection, user: UserRow) -> int:
+    return db.scalar(select(_c.messages).where(_c.number == user.number)) or 0
+
+
 def totals(db: Connection) -> tuple[int, int, int]:
     """Counts the users, the messages and the pending messages."""
     query = select(func.count(), func.sum(_c.messages), func.sum(_c.pending))

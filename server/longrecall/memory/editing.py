@@ -1,16 +1,47 @@
 """The verbs of `Memory` that change or erase what is stored."""
 
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
-from longrecall.changes import SessionChange
+from longrecall.changes import Content, Correction, Ids, SessionChange, Subject
 from longrecall.fields import Id, checked, now
 from longrecall.log import sessions, titles
 from longrecall.memory.browsing import Browsing
-from longrecall.results import Session
+from longrecall.messages import StoredMessage
+from longrecall.results import Mentions, Session
+from longrecall.subjects.finder import SubjectFinder
+from longrecall.write import Writer
 
 
 class Editing(Browsing):
+    _writer: Writer
+    _subjects: SubjectFinder
+
+    def correct(
+        self,
+        user: str,
+        id: str,
+        content: Content | None = None,
+        *,
+        metadata: dict[str, Any] | None = None,
+        wait: bool = False,
+    ) -> StoredMessage:
+        """Changes one message in its place, and erases its old wording. None changes nothing."""
+        given = {} if metadata is None else {"metadata": metadata}
+        correction = checked(Correction, {"content": content, **given})
+        return self._writer.correct(
+            self.user_row(user).id, checked(Id, id, "id"), correction, wait=wait
+        )
+
+    def mentions(self, user: str, query: str) -> Mentions:
+        """Finds all that bears on a subject, for `forget`. It erases nothing."""
+        return self._subjects.find(self.user_row(user), checked(Subject, query, "query"))
+
+    def forget(self, user: str, ids: Sequence[str]) -> int:
+        """Erases these messages, facts and titles, all or none. Returns how many there were."""
+        return self._eraser.erase_all(self.user_row(user).id, set(checked(Ids, ids, "ids")))
+
     def forget_user(self, user: str) -> int:
         """Erases a user, with their keys, and returns how many messages they had."""
         return self._eraser.erase_user(checked(Id, user, "user"))

@@ -50,6 +50,7 @@ from longrecall.retrieval.retriever import Retriever
 from longrecall.settings import Settings
 from longrecall.store.committer import Committer
 from longrecall.store.indexer import Indexer
+from longrecall.subjects.finder import SubjectFinder
 from longrecall.summaries.summariser import Summariser
 from longrecall.summaries.worker import SummaryWorker
 from longrecall.write import Writer
@@ -88,6 +89,7 @@ class Memory(Editing):
         self._writer = Writer(
             committer, cutter, embedder, encoder, priority, extracts=bool(settings.extract_model)
         )
+        self._subjects = SubjectFinder(log, encoder, priority)
         self._chat = Chat(
             log, self._writer, self._recaller, self.user_row, settings.recall_defaults
         )
@@ -199,11 +201,11 @@ class Memory(Editing):
         return self._chat.finish(turn, reply)
 
     def progress(self, user: str) -> Progress:
-        """Counts the user's messages that are not embedded."""
+        """Counts the user's messages, and those that are not embedded."""
         row = self.user_row(user)
         with self.log.read() as db:
-            failed = backlog.count(db, Queue.FAILED, row)
-        return Progress(pending=max(row.pending - failed, 0), failed=failed)
+            failed, stored = backlog.count(db, Queue.FAILED, row), users.count_messages(db, row)
+        return Progress(messages=stored, pending=max(row.pending - failed, 0), failed=failed)
 
     def status(self) -> Status:
         with self.log.read() as db:

@@ -21,6 +21,7 @@ class Weights(NamedTuple):
     matching: dict[str, float]
     corrections: dict[str, float]
     selection: dict[str, float]
+    forgetting: dict[str, float]
 
 
 WEIGHTS = Weights(**json.loads(WEIGHTS_FILE.read_bytes()))

@@ -47,6 +47,10 @@ class Committer:
                     return
             self.remove_some(user)
 
+    def finish_removals(self, user: str) -> None:
+        with self.after_removals(user, essential=True):
+            pass
+
     def remove_some(self, user: str) -> None:
         """Carries out one step of a large deletion or edit."""
         with self.transaction(user, essential=True) as transaction:

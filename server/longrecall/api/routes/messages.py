@@ -1,4 +1,4 @@
-"""Routes that store, list, export and delete."""
+"""Routes that store, list, export, correct and delete."""
 
 import itertools
 from collections.abc import AsyncIterator, Iterator
@@ -8,20 +8,30 @@ from typing import Annotated
 from fastapi import Query, Request, Response
 from fastapi.responses import StreamingResponse
 
-from longrecall.api.access import guarded_router, needs, require_for_messages
+from longrecall.api.access import guarded_router, needs, require, require_for_messages
 from longrecall.api.caller import caller_of
 from longrecall.api.routes.parameters import After, Limit, MessageId, SessionId, UserId, example
 from longrecall.api.service import answer
-from longrecall.changes import SessionChange, SessionOrder
+from longrecall.changes import Correction, ForgetRequest, SessionChange, SessionOrder
 from longrecall.messages import StoredMessage
 from longrecall.requests import AddRequest
-from longrecall.results import Added, Deleted, MessagePage, Progress, Session, SessionPage, UserPage
+from longrecall.results import (
+    Added,
+    Deleted,
+    Mentions,
+    MessagePage,
+    Progress,
+    Session,
+    SessionPage,
+    UserPage,
+)
 
 router = guarded_router("Messages")
 
 _SESSION = "/users/{user}/sessions/{session}"
 _MESSAGE = "/users/{user}/messages/{id}"
 _LINES = "application/x-ndjson"
+_Wait = Annotated[bool, Query(description="Also wait for the embeddings and facts.")]
 _EXAMPLE = [{"id": "m1", "role": "user", "content": "I'm allergic to peanuts."}]
 
 
@@ -33,7 +43,7 @@ async def add_messages(
     user: UserId,
     session: SessionId,
     body: Annotated[AddRequest, example(messages=_EXAMPLE)],
-    wait: Annotated[bool, Query(description="Also wait for the embeddings.")] = False,
+    wait: _Wait = False,
 ) -> Response:
     """Stores all the messages or none. They are durable, and found by their words, on return."""
     require_for_messages(request, body.messages)
@@ -134,6 +144,35 @@ async def change_session(
     """Sets its title, or how long it may go unused before it is erased."""
     caller = caller_of(request)
     return answer(await caller.write(caller.memory.change_session, user, session, **body.given()))
+
+
+@router.patch(_MESSAGE, response_model=StoredMessage, openapi_extra=needs("write"))
+async def correct_message(
+    request: Request,
+    user: UserId,
+    id: MessageId,
+    body: Annotated[Correction, example(content="I'm allergic to walnuts.")],
+    wait: _Wait = False,
+) -> Response:
+    """Changes that message alone, in its place. The old wording is erased."""
+    caller = caller_of(request)
+    require_for_messages(request, [await caller.read(caller.memory.message, user, id)])
+    pool = caller.service.pools.embed if wait else caller.service.pools.write
+    metadata = (body.metadata or {}) if "metadata" in body.given() else None
+    correct = partial(caller.memory.correct, user, id, body.content, metadata=metadata, wait=wait)
+    return answer(await caller.run(pool, correct))
+
+
+@router.post("/users/{user}/forget", response_model=Mentions | Deleted, openapi_extra=needs("read"))
+async def forget(
+    request: Request, user: UserId, body: Annotated[ForgetRequest, example(query="my allergy")]
+) -> Response:
+    """`query` shows what bears on a subject, and erases nothing. `ids` erases, all or none."""
+    caller = caller_of(request)
+    if body.query:
+        return answer(await caller.find(caller.memory.mentions, user, body.query))
+    require(request, "write")
+    return answer(Deleted(deleted=await caller.write(caller.memory.forget, user, body.ids or [])))
 
 
 @router.delete(_MESSAGE, response_model=Deleted, openapi_extra=needs("write"))

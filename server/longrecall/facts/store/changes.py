@@ -1,6 +1,6 @@
 """What people do to facts: add, pin, edit and dismiss them, and carry that through an export."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from sqlalchemy import Connection
@@ -20,6 +20,7 @@ from longrecall.log import erasure, facts, messages, tombstones
 from longrecall.log.facts import NO_MESSAGE, FactRow, wording_of
 from longrecall.log.users import UserRow
 from longrecall.messages import Entry, ExportedFact, FactOrigin, Message, StoredMessage
+from longrecall.text.sentences import split_sentences
 
 _EXPORT_SESSION = "facts"
 
@@ -69,6 +70,34 @@ def dismiss(db: Connection, user: UserRow, id: str) -> int:
     if any(row.origin != "said" for row in rows):
         erasure.note(db, user, wipes=True)
     return int(bool(rows))
+
+
+def erase(db: Connection, user: UserRow, ids: Collection[str], leaving: Collection[int]) -> int:
+    """Dismisses facts and keeps no row of them. `leaving` are messages that are being erased."""
+    rows = facts.matching(db, user, "id", set(filter(None, map(parse_id, ids))))
+    for row in rows:
+        if not row.sequence:
+            _bury(db, user, row.wording)
+        elif row.sequence not in leaving and not row.is_tie:
+            facts.note_dismissed(db, user, row.wording)
+    facts.remove(db, user, rows)
+    if rows:
+        erasure.note(db, user, wipes=True)
+    return len({row.id for row in rows})
+
+
+def follow_correction(db: Connection, user: UserRow, old: Entry, new: StoredMessage) -> None:
+    """Removes a corrected message's facts, but keeps what people did to an untouched sentence."""
+    sequence = old.sort_key.sequence
+    rows = facts.matching(db, user, "sequence", [sequence])
+    if new.text != old.message.text:
+        facts.remove_from(db, user, [sequence], ())
+        rows = [row for row in rows if row.changed and not row.was_extracted]
+        same = (
+            set(split_sentences(new.text)) & set(split_sentences(old.message.text)) if rows else ()
+        )
+        rows = [row for row in rows if any((row.said or row.text) in each for each in same)]
+    facts.update(db, user, [from_message(row, old._replace(message=new)) for row in rows])
 
 
 def with_changes(db: Connection, user: UserRow, page: Sequence[Entry]) -> list[StoredMessage]:

@@ -30,6 +30,8 @@ def read_situation(db: Connection, user: UserRow, entry: Entry) -> Situation:
 
 def store(db: Connection, user: UserRow, found: Sequence[tuple[Entry, list[FoundFact]]]) -> None:
     """Replaces what was found in these messages before, but keeps what people did to a fact."""
+    outdated = messages.corrected_since(db, (entry for entry, _ in found))
+    found = [each for each in found if each[0].sort_key.sequence not in outdated]
     old = facts.matching(db, user, "sequence", [entry.sort_key.sequence for entry, _ in found])
     facts.remove(db, user, [row for row in old if row.origin == "said" and not row.changed])
     kept: dict[int, list[FactRow]] = defaultdict(list)
