@@ -32,6 +32,18 @@ class Account:
     def texts(self):
         return [message.text for message in self.messages]
 
+    @property
+    def said(self):
+        return [(message.role, message.raw_text) for message in self.messages]
+
+    @property
+    def current(self):
+        return [message.text for message in self.messages if message.current]
+
+    @property
+    def titles(self):
+        return {session.id: session.title for session in self.memory.sessions(self.user).sessions}
+
 
 @pytest.fixture
 def account(one_memory, tmp_path):

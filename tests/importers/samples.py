@@ -1,4 +1,4 @@
-"""Small exports, shaped as ChatGPT and Claude write them."""
+"""Small exports and lines of logs, shaped as their programs write them."""
 
 import json
 import zipfile
@@ -34,6 +34,29 @@ def claude(id, *turns):
     return {"uuid": id, "name": "A chat", "chat_messages": list(turns)}
 
 
+def at(second):
+    return f"2026-03-01T17:00:{second:02}.000Z"
+
+
+def claude_line(number, kind, content, **fields):
+    links = {"uuid": str(number), "parentUuid": str(number - 1), "sessionId": "s"}
+    message = {"message": {"role": kind, "content": content}, "timestamp": at(number)}
+    return {"type": kind, "isSidechain": False} | links | message | fields
+
+
+def codex_line(kind, **payload):
+    return {"timestamp": at(0), "type": kind, "payload": payload}
+
+
+def codex_said(role, text):
+    part = {"type": "output_text" if role == "assistant" else "input_text", "text": text}
+    return codex_line("response_item", type="message", role=role, content=[part])
+
+
+def gemini_line(number, kind, content, **fields):
+    return {"id": str(number), "timestamp": at(number), "type": kind, "content": content} | fields
+
+
 def saved(path, value):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(value if isinstance(value, str) else json.dumps(value, indent=1))
@@ -43,7 +66,7 @@ def saved(path, value):
 def zipped(path, members):
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, value in members.items():
-            archive.writestr(name, value if isinstance(value, str) else json.dumps(value))
+            archive.writestr(name, value if isinstance(value, str | bytes) else json.dumps(value))
     return path
 
 
@@ -56,3 +79,5 @@ KAYAK = chatgpt(
     turn("q1", "user", "My kayak is red.", at=0),
     turn("a1", "assistant", "A fine colour.", at=5),
 )
+CODEX_START = codex_line("session_meta", id="s", timestamp=at(0), source="cli")
+GEMINI_START = {"sessionId": "s", "projectHash": "ab12", "startTime": at(0), "kind": "main"}

@@ -1,16 +1,33 @@
 """Finds the files that hold chats: in a folder, in a zip, or the one that was named."""
 
+import re
+import shutil
+import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import IO, Any, cast
 
 from longrecall import limits
 from longrecall.errors import InvalidInput, TooLarge
 
 _JSON = (".json", ".jsonl", ".ndjson")
+# Where the known programs keep their chats. Their other files are settings, indexes and feedback.
+_EXPORT = re.compile(r"(^|/)conversations[^/]*$")
+_LOG = re.compile(
+    r"""(^|/)(
+        (-|[a-z]--|\.claude/projects/)[^/]*/[^/]+\.jsonl  # Claude Code names a folder by its path.
+        | rollout-\d{4}-[^/]+\.jsonl | chats/session-\d{4}-[^/]+\.jsonl?
+        | takeout/[^/]+/[^/]*gemini[^/]*/[^/]+\.json
+    )$""",
+    re.VERBOSE,
+)
+_NEVER = re.compile(
+    r"(^|/)(\.(?!(claude|codex|gemini)/)"
+    r"|tool-results/|agent-\w+\.meta\.json$|sessions-index\.json$)"
+)
 # With any other method zipfile unpacks all that it has read at once, however large that gets.
 _BOUNDED_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, UnicodeDecodeError)
@@ -18,28 +35,55 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, Unicod
 
 def in_folder(folder: Path) -> list[Path]:
     names = [path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()]
-    return [folder / name for name in _chosen(str(folder), names, (*_JSON, ".zip"))]
+    return [folder / name for name in _chosen(str(folder), names, folder.resolve().name)]
 
 
 def unpacked(file: IO[bytes], name: str) -> Iterator[tuple[str, IO[bytes]]]:
     """Yields a zip's members that hold chats, or else the file itself. It must have `peek`."""
-    if not head_of(file).startswith(b"PK"):
+    if head_of(file).startswith(b"PK"):
+        yield from _Unpacker(name).members(file, name)
+    else:
         yield name, file
-        return
-    with reading(name), zipfile.ZipFile(cast(IO[bytes], _ShortReads(file, name))) as archive:
-        members = _chosen(name, archive.namelist(), _JSON)
-        if sum(archive.getinfo(member).file_size for member in members) > limits.UPLOAD_BYTES:
-            raise TooLarge(f"{name} unpacks to over {limits.UPLOAD_BYTES // 2**30} GiB. Split it.")
+
+
+class _Unpacker:
+    """Unpacks a zip and the zips directly inside it, within one limit for them all."""
+
+    def __init__(self, name: str) -> None:
+        self._name, self._bytes = name, 0
+
+    def members(self, file: IO[bytes], name: str) -> Iterator[tuple[str, IO[bytes]]]:
+        outermost = name == self._name
+        with reading(name), zipfile.ZipFile(cast(IO[bytes], _ShortReads(file, name))) as archive:
+            names = archive.namelist()
+            # An export in several parts has some with nothing but attachments.
+            chosen = _chosen(name, names) if outermost else _fitting(names, _JSON)
+            self._check([archive.getinfo(member) for member in chosen], name)
+            for member in chosen:
+                with archive.open(member) as stream:
+                    if member.lower().endswith(_JSON):
+                        yield f"{name}/{member}", stream
+                        continue
+                    # A zip is read from its end, and each step back would unpack it anew.
+                    with tempfile.TemporaryFile() as copy:
+                        shutil.copyfileobj(stream, copy)
+                        yield from self.members(copy, f"{name}/{member}")
+
+    def _check(self, members: list[zipfile.ZipInfo], name: str) -> None:
+        self._bytes += sum(member.file_size for member in members)
+        if self._bytes > limits.UPLOAD_BYTES:
+            raise TooLarge(
+                f"{self._name} unpacks to over {limits.UPLOAD_BYTES // 2**30} GiB. "
+                "Unpack it, and import the folder."
+            )
         for member in members:
-            if archive.getinfo(member).flag_bits & 1:
+            if member.flag_bits & 1:
                 raise InvalidInput(f"{name} needs a password. Unpack it, and import the folder.")
-            if archive.getinfo(member).compress_type not in _BOUNDED_METHODS:
+            if member.compress_type not in _BOUNDED_METHODS:
                 raise InvalidInput(
                     f"{name} is packed with bzip2, LZMA or another method that is not deflate. "
                     "Unpack it and import the folder, or zip it again with the default method."
                 )
-            with archive.open(member) as stream:
-                yield f"{name}/{member}", stream
 
 
 class _ShortReads:
@@ -74,16 +118,24 @@ def reading(name: str) -> Iterator[None]:
         raise InvalidInput(f"{name}: {error.strerror or error}.") from None
 
 
-def _chosen(location: str, names: Sequence[str], suffixes: tuple[str, ...]) -> list[str]:
-    """An export's other files are the account, projects and feedback, which hold no chats."""
-    paths = {name: PurePosixPath(name.lower()) for name in sorted(names)}
-    fitting = [
-        name
-        for name, path in paths.items()
-        if path.suffix in suffixes and not any(part.startswith(".") for part in path.parts)
-    ]
-    if not fitting:
+def _chosen(location: str, names: Sequence[str], folder: str = "") -> list[str]:
+    if chosen := _fitting(names, (*_JSON, ".zip"), folder):
+        return chosen
+    if any("gemini" in name.lower() and name.endswith(".html") for name in names):
         raise InvalidInput(
-            f"{location} holds no .json or .jsonl file. If it holds a zip, import that."
+            f"{location} has Gemini's activity as HTML, which cannot be read. Order it again, "
+            'and under "Multiple formats" choose JSON for the activity records.'
         )
-    return [name for name in fitting if paths[name].name.startswith("conversations")] or fitting
+    raise InvalidInput(f"{location} holds no .json, .jsonl or .zip file.")
+
+
+def _fitting(names: Sequence[str], suffixes: tuple[str, ...], folder: str = "") -> list[str]:
+    """Returns the files where a known program keeps its chats or, if there are none, all."""
+    paths = {name: name.lower() for name in sorted(names)}
+    paths = {
+        n: path for n, path in paths.items() if path.endswith(suffixes) and not _NEVER.search(path)
+    }
+    visible = [name for name in paths if "/." not in f"/{name}"]
+    exports = [name for name in visible if _EXPORT.search(paths[name])]
+    logs = [name for name, path in paths.items() if _LOG.search(f"{folder.lower()}/{path}")]
+    return list(dict.fromkeys(exports + logs)) or visible

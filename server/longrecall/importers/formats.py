@@ -1,22 +1,54 @@
 """Tells the formats apart by what a record holds, never by the file's name."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from longrecall.errors import InvalidInput
-from longrecall.importers import chatgpt, claude, lists
-from longrecall.importers.conversation import Conversation
+from longrecall.importers.conversation import Conversation, Fields, items
+from longrecall.importers.readers import (
+    chatgpt,
+    claude,
+    claude_code,
+    codex,
+    gemini_cli,
+    librechat,
+    lists,
+    open_webui,
+    sharegpt,
+    takeout,
+)
 from longrecall.importers.records import Record
 from longrecall.importers.report import Imported
-from longrecall.importers.spool import Spool
+from longrecall.importers.transcript import read_log
 
 _CONVERSATION_FIELDS = {"mapping", "chat_messages", "messages", "conversations"}
 _SESSIONS = ("session", "session_id", "conversation_id", "id")
 
 
-def conversations(records: Iterable[Record], report: Imported) -> Iterator[Conversation]:
-    """Groups records into conversations. Read each to its end before taking the next."""
+def conversations(records: Iterator[Record], report: Imported) -> Iterator[Conversation]:
+    """Groups a file's records into conversations. Read each to its end before taking the next."""
+    if not (first := next(records, None)):
+        return
+    records = itertools.chain([first], records)
+    head = first.value if isinstance(first.value, dict) else {}
+    if "data_files" in head:
+        raise InvalidInput(f"{first.location}: {claude.about_index(head)}")
+    if gemini_cli.fits(head):
+        yield from read_log(records, gemini_cli.Reader, report)
+    elif codex.fits(head):
+        yield from read_log(records, codex.Reader, report)
+    elif codex.fits_early(head):
+        yield Conversation(None, None, records, codex.convert_early)
+    elif claude_code.fits(head):
+        yield from read_log(records, claude_code.Reader, report)
+    elif takeout.fits(head):
+        yield Conversation(None, None, records, takeout.convert)
+    else:
+        yield from _grouped(records, report)
+
+
+def _grouped(records: Iterator[Record], report: Imported) -> Iterator[Conversation]:
     for (_, whole), run in itertools.groupby(
         records, lambda r: (r.array, _is_conversation(r.value))
     ):
@@ -32,9 +64,14 @@ def conversations(records: Iterable[Record], report: Imported) -> Iterator[Conve
 
 def _is_conversation(value: Any) -> bool:
     """Tells a conversation, or a list of them, from a single message."""
-    if isinstance(value, dict):
-        return "role" not in value and not _CONVERSATION_FIELDS.isdisjoint(value)
-    return isinstance(value, list)
+    if not isinstance(value, dict):
+        return isinstance(value, list)
+    return "role" not in value and (
+        not _CONVERSATION_FIELDS.isdisjoint(value)
+        or open_webui.fits(value)
+        or librechat.fits(value)
+        or _openai_items(value) is not None
+    )
 
 
 def _read(record: Record, report: Imported) -> Iterator[Conversation]:
@@ -43,22 +80,51 @@ def _read(record: Record, report: Imported) -> Iterator[Conversation]:
         yield chatgpt.read(record, report)
     elif "chat_messages" in fields:
         yield claude.read(record, report)
+    elif open_webui.fits(fields):
+        yield open_webui.read(record, report)
+    elif librechat.fits(fields):
+        yield librechat.read(record, report)
     elif "messages" in fields:
-        turns = _items(record.location, fields, "messages")
-        if system := fields.get("system"):
-            prompt = Record(f"{record.location}, system", {"role": "system", "content": system})
-            turns = itertools.chain([prompt], turns)
-        session = next((str(fields[name]) for name in _SESSIONS if fields.get(name)), None)
-        started = next((fields[name] for name in lists.TIMES if fields.get(name)), None)
-        yield Conversation(session, started, turns, lists.convert)
+        yield _list(record.location, fields, "messages")
+    elif (listed := _openai_items(fields)) is not None:
+        yield _list(record.location, fields | {"items": listed}, "items")
+    elif isinstance(turns := fields["conversations"], list) and any(map(sharegpt.fits, turns[:1])):
+        yield _list(record.location, fields, "conversations")
     else:
-        yield from conversations(_items(record.location, fields, "conversations"), report)
+        yield from _grouped(items(record.location, fields, "conversations"), report)
 
 
-def _items(location: str, fields: dict[str, Any], name: str) -> Iterator[Record]:
-    items = fields[name]
-    if isinstance(items, Spool):
-        return itertools.starmap(Record, items)
-    if not isinstance(items, list):
-        raise InvalidInput(f"{name}: must be a list.")
-    return (Record(f"{location}, {name[:-1]} {n}", item) for n, item in enumerate(items, 1))
+def _list(location: str, fields: Fields, name: str) -> Conversation:
+    turns = items(location, fields, name)
+    if system := fields.get("system"):
+        prompt = Record(f"{location}, system", {"role": "system", "content": system})
+        turns = itertools.chain([prompt], turns)
+    session = next((str(fields[name]) for name in _SESSIONS if fields.get(name)), None)
+    started = next((fields[name] for name in lists.TIMES if fields.get(name)), None)
+    return Conversation(session, started, turns, lists.convert, title=fields.get("title"))
+
+
+def _openai_items(fields: Fields) -> list[Any] | None:
+    """Returns the items of a Responses request or response, or of a page that the API lists."""
+    match fields:
+        case {"data": [dict(first), *_] as page} if (
+            fields.keys() & {"object", "has_more"} or "role" in first
+        ):
+            return _oldest_first(list(page))
+        case {"input": list(sent), "output": list(answer)}:
+            return sent + answer
+        case {"input": list(listed)} | {"object": "response", "output": list(listed)} if (
+            "type" not in fields
+        ):
+            return listed
+    return None
+
+
+def _oldest_first(page: list[Any]) -> list[Any]:
+    """The API lists the newest first unless it is told otherwise."""
+    match page[0], page[-1]:
+        case {"created_at": int(first)}, {"created_at": int(last)} if first != last:
+            return page[::-1] if first > last else page
+        case {"role": "assistant"}, {"role": "user" | "system" | "developer"}:
+            return page[::-1]
+    return page

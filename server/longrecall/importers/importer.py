@@ -11,6 +11,7 @@ from typing import IO, Protocol
 from longrecall.errors import Conflict, Erased, Forbidden, InvalidInput, LongrecallError, Overloaded
 from longrecall.fields import Id, checked
 from longrecall.importers import files
+from longrecall.importers.edits import Edits
 from longrecall.importers.formats import conversations
 from longrecall.importers.ids import IdAssigner, Named
 from longrecall.importers.records import records
@@ -24,14 +25,20 @@ class Add(Protocol):
     """Stores messages in a session of the user."""
 
     def __call__(
-        self, session: str, messages: Sequence[Message], *, restore: bool, epoch: str
+        self,
+        session: str,
+        messages: Sequence[Message],
+        *,
+        replaces: str | None,
+        restore: bool,
+        epoch: str,
     ) -> Added: ...
 
 
 _BATCH_MESSAGES = 300
 _BATCH_BYTES = 2 * 2**20
 _NO_CHATS = (
-    "holds no chat messages. Import a ChatGPT or Claude export, "
+    "holds no chat messages. Import a chat program's export, a coding agent's log, "
     'or a list of objects with a "role" and "content".'
 )
 
@@ -43,7 +50,8 @@ def import_files(
 
     Messages that were deleted stay deleted, unless `restore` is set.
     """
-    importer = Importer(partial(memory.add, checked(Id, user, "user")), restore=restore)
+    user = checked(Id, user, "user")
+    importer = Importer(partial(memory.add, user), edits=Edits(memory, user), restore=restore)
     for path in paths:
         importer.read_path(Path(path))
     return importer.report
@@ -55,16 +63,20 @@ class Importer:
         add: Add,
         on_batch: Callable[[], None] = lambda: None,
         *,
+        edits: Edits | None = None,
         restore: bool = False,
         epoch: str = "",
     ) -> None:
         self.report = Imported()
         self._add = add
         self._on_batch = on_batch
+        self._edits = edits
         self._restore = restore
         self._epoch = epoch
         """It is sent with each write, so that the import stops if its user is erased."""
         self._sessions: set[str] = set()
+        self._logged: set[str | None] = set()
+        """The ids from agents' logs. A copy of a deleted message must not take its place."""
         self._waiting: dict[str, list[Named]] = defaultdict(list)
         self._count = self._bytes = 0
         self._file: IO[bytes] | None = None
@@ -106,13 +118,25 @@ class Importer:
         report, assigner = self.report, IdAssigner(PurePath(name).stem, self.report)
         skipped, refused, found = sum(report.skipped.values()), report.refused, False
         for conversation in conversations(records(stream, name, report), report):
-            for named in assigner.assign(conversation):
+            messages = assigner.assign(conversation)
+            if self._edits and conversation.branch:
+                messages = self._edits.marked(messages, conversation.branch, self._flush)
+            for named in messages:
                 found = True
                 yield named
         if not found and skipped == sum(report.skipped.values()) and refused < report.refused:
             raise InvalidInput(f"{name} {_NO_CHATS}")
 
     def _queue(self, named: Named) -> None:
+        if named.may_be_copy:
+            if named.message.id in self._logged:
+                self.report.duplicates += 1
+                return
+            self._logged.add(named.message.id)
+        if named.replaces:
+            self._flush()
+            self._store(named.session, [named])
+            return
         if self._count == _BATCH_MESSAGES or self._bytes + named.size > _BATCH_BYTES:
             self._flush()
         self._waiting[named.session].append(named)
@@ -128,9 +152,12 @@ class Importer:
 
     def _store(self, session: str, batch: list[Named]) -> None:
         """A batch is stored whole or not at all, so one that is refused is tried in halves."""
+        replaces, kept = batch[0].replaces, batch[0].kept
+        messages = [*(named.message for named in batch), *kept]
         try:
-            messages = [named.message for named in batch]
-            added = self._add(session, messages, restore=self._restore, epoch=self._epoch)
+            added = self._add(
+                session, messages, replaces=replaces, restore=self._restore, epoch=self._epoch
+            )
         except (Conflict, InvalidInput, Forbidden) as error:
             if len(batch) == 1:
                 self._handle_refusal(batch[0], error)
@@ -142,11 +169,11 @@ class Importer:
             if not self.report.added:
                 raise
             raise self._stopped_by(error) from None
-        self.report.added += len(batch) - added.duplicates
-        self.report.duplicates += added.duplicates
+        self.report.added += len(messages) - added.duplicates
+        self.report.duplicates += added.duplicates - len(kept)
         self.report.deleted += added.deleted
         self._epoch = added.epoch or ""
-        if added.duplicates < len(batch):
+        if added.duplicates < len(messages):
             self._sessions.add(session)
             self.report.sessions = len(self._sessions)
 
@@ -166,16 +193,22 @@ class Importer:
         )
 
     def _handle_refusal(self, named: Named, error: LongrecallError) -> None:
-        location, session, message, _ = named
+        location, session, message = named[:3]
+        elsewhere = error.facts.get("session", session) != session
         if isinstance(error, Forbidden):
             if message.role not in INSTRUCTING_ROLES:
                 raise error
             self.report.refuse(location, error)
-        elif error.facts.get("session", session) != session and not str(message.id).endswith(
-            id_within(session, "")
-        ):
+        elif elsewhere and named.may_be_copy:
+            # A session that was resumed or forked begins with a copy of the earlier one.
+            self.report.duplicates += 1
+        elif elsewhere and not str(message.id).endswith(id_within(session, "")):
             # Many programs number messages within a conversation, or copy them into a branch.
             renamed = message.model_copy(update={"id": id_within(session, str(message.id))})
             self._store(session, [named._replace(message=renamed)])
+        elif isinstance(error, Conflict) and message.longrecall_uncleaned:
+            # It may have been stored before this text was cleaned.
+            plain = message.longrecall_uncleaned | {"longrecall_uncleaned": None}
+            self._store(session, [named._replace(message=message.model_copy(update=plain))])
         else:
             self.report.refuse(location, error.facts.get("cause", error))

@@ -16,11 +16,16 @@ class Spool:
         self._file, self._offsets = file, array("Q")
         self._start, self._count = file.seek(0, io.SEEK_END), 0
         for item in items:
-            # Only a tree is read out of order, and a list of messages may be of any length.
-            if self._count < limits.TREE_MESSAGES:
-                self._offsets.append(file.tell())
-            pickle.dump(item, file)
-            self._count += 1
+            self.append(item)
+
+    def append(self, item: tuple[str, Any]) -> None:
+        """Spools that are filled in turns can only be read by index."""
+        offset = self._file.seek(0, io.SEEK_END)
+        # Only a tree is read out of order, and a list of messages may be of any length.
+        if self._count < limits.TREE_MESSAGES:
+            self._offsets.append(offset)
+        pickle.dump(item, self._file)
+        self._count += 1
 
     def __len__(self) -> int:
         return self._count

@@ -11,7 +11,7 @@ from longrecall.api.access import guarded_router, needs, require_for_messages
 from longrecall.api.caller import Caller, caller_of
 from longrecall.api.routes.parameters import UserId
 from longrecall.errors import InvalidInput, LongrecallError
-from longrecall.importers import Imported, Importer
+from longrecall.importers import Edits, Imported, Importer
 from longrecall.messages import Message
 from longrecall.results import Added
 
@@ -32,7 +32,7 @@ async def import_file(
     name: Annotated[str, Query(max_length=256, description="The file's name.")] = "upload",
     restore: Annotated[bool, Query(description="Also store messages that were deleted.")] = False,
 ) -> Response:
-    """The body is a ChatGPT or Claude export, zipped or not, or a list of messages.
+    """The body is a chat program's export, an agent's log or a list of messages, zipped or not.
 
     If it cannot be read to its end, the problem's `imported` says what was stored until then.
     """
@@ -46,7 +46,8 @@ async def import_file(
         return caller.memory.add(user, session, messages, **options)
 
     # An erasure of the user stops the import from here on, even while the file is still arriving.
-    importer = Importer(add, restore=restore, epoch=await caller.write(caller.memory.epoch, user))
+    epoch = await caller.write(caller.memory.epoch, user)
+    importer = Importer(add, edits=Edits(caller.memory, user), restore=restore, epoch=epoch)
     report = importer.report
     await service.uploads.take(user)
     try:

@@ -37,13 +37,14 @@ def import_(
 ) -> None:
     """Store chat histories. Running it again adds only what is new.
 
-    FILE is a ChatGPT or Claude export (the zip, its folder, or the JSON), a list of OpenAI,
-    Anthropic or Semantic Kernel messages, or what `longrecall export` wrote; - is standard input.
+    FILE is an export of ChatGPT, Claude, Gemini, Open WebUI or LibreChat (the zip, its folder, or
+    the JSON), a log or a folder of logs of Claude Code, Codex CLI or Gemini CLI, a list of
+    messages, or what `longrecall export` wrote; - is standard input.
     The exit status is 1 if a message or file could not be read, and the rest is stored even then.
     """
     from longrecall.client import Client
     from longrecall.fields import Id, checked
-    from longrecall.importers import Importer
+    from longrecall.importers import Edits, Importer
 
     checked(Id, user, "user")
     with opened(url, data, create=True) as memory, progress() as show:
@@ -51,6 +52,7 @@ def import_(
         importer: Importer = Importer(
             partial(memory.add, user),
             lambda: show(lambda: _so_far(importer, memory, user, began)),
+            edits=Edits(memory, user),
             restore=restore,
         )
         for path in files:

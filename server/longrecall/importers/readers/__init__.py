@@ -1,0 +1,1 @@
+"""One reader for each program whose files can be imported."""
