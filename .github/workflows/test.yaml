@@ -25,7 +25,7 @@ jobs:
       options: --init
     services:
       qdrant:
-        image: qdrant/qdrant:v1.21.0
+        image: qdrant/qdrant:v1.20.2
         env:
           QDRANT__SERVICE__API_KEY: run-${{ github.run_id }}
           QDRANT__TELEMETRY_DISABLED: "true"
@@ -45,19 +45,14 @@ jobs:
       matrix:
         file: [compose.yaml, cluster.yaml]
     env:
-      COMPOSE_FILE: deploy/${{ matrix.file }}
+      COMPOSE_FILE: ${{ github.workspace }}/deploy/${{ matrix.file }}
       USER_URL: http://127.0.0.1:8765/v1/users/ana
     defaults:
       run:
         shell: bash
     steps:
       - uses: actions/checkout@v5
-      - name: Make the secrets
-        run: |
-          for name in LONGRECALL_API_KEY LONGRECALL_QDRANT_API_KEY POSTGRES_PASSWORD; do
-            echo "$name=$(openssl rand -hex 24)"
-          done >> "$GITHUB_ENV"
-      - run: docker compose up --build --wait
+      - run: deploy/up -f ${{ matrix.file }} && cat deploy/.env >> "$GITHUB_ENV"
       - name: Store
         run: |
           curl --fail-with-body --oauth2-bearer "$LONGRECALL_API_KEY" \
