@@ -90,6 +90,15 @@ def test_a_deleted_message_is_neither_sent_nor_stored_again(stack, text, memory,
     assert len(texts(memory, user)) == count + 4
 
 
+def test_a_corrected_message_is_sent_in_its_new_wording(stack, memory, user, llm, run):
+    run(stack.ask(LOCKER, "s"))
+    for message in list(memory.export(user)):
+        if message.text:
+            memory.correct(user, message.id, content=f"The {message.role} means ZZ-1000.")
+    run(stack.ask("Are you sure?", "s"))
+    assert sent(llm) == "The user means ZZ-1000.\nThe assistant means ZZ-1000.\nAre you sure?"
+
+
 @pytest.mark.parametrize("during_a_tool", [False, True])
 def test_an_erased_user_has_only_what_they_say_afterwards(
     stack, during_a_tool, memory, user, llm, run
