@@ -7,6 +7,7 @@ import mcp
 from longrecall import Client
 from longrecall.folder import DataFolder
 from longrecall.mcp.tools import Tools, create_server
+from longrecall.text.tokens import count_tokens
 from tests.made_up import ids, said
 from tests.serving import COMMAND, eventually
 
@@ -109,6 +110,39 @@ def test_a_model_adds_pins_changes_and_dismisses_the_facts_of_its_user_only(serv
     assert memory.facts.list("ben").facts == [bens]
 
 
+def test_a_model_corrects_a_message_and_forgets_a_subject(server, memory):
+    memory.add("ana", "s", [said(f"Priya rang {n} times.") for n in range(30)])
+
+    async def converse(client):
+        stored = await call(client, "remember", text="I live in Leeds.")
+        await call(client, "correct", id=stored["id"], text="I live in York.")
+        assert "I live in York." in await facts(client)
+        found = await call(client, "find_mentions", query="Priya")
+        named = [each["id"] for each in found["messages"] + found["facts"]] + found["further_ids"]
+        assert await call(client, "forget", ids=named) == {"deleted": len(named)}
+        assert "id" in await refusal(client, "forget")
+
+    talk(server, converse)
+    assert [message.text for message in memory.export("ana")] == ["I live in York."]
+
+
+def test_the_budget_covers_the_whole_answer_and_null_means_the_default(server, memory):
+    memory.add("ana", "s", [said(f"I paddled my kayak to buoy {n}.") for n in range(80)], wait=True)
+
+    async def converse(client):
+        for tool in (await client.list_tools()).tools:
+            assert "pattern" not in str(tool.input_schema)
+        for budget in None, 100, 400:
+            result = await client.call_tool("recall", {"query": "my kayak", "budget": budget})
+            size, most = count_tokens(result.content[0].text), budget or 1500
+            assert most - 100 < 2 * size <= 2 * most
+        await call(client, "remember", text="Hello", speaker=None)
+        await call(client, "add_fact", text="I row.", kind=None, pinned=None)
+        assert "text" in await refusal(client, "remember", text=" ")
+
+    talk(server, converse)
+
+
 def test_facts_are_listed_in_pages(server, memory):
     texts = [memory.facts.add("ana", f"I own {number} hats.").text for number in range(51)]
 
@@ -129,8 +163,8 @@ def test_a_read_only_key_can_call_exactly_the_tools_that_are_marked_read_only(se
         listed = (await client.list_tools()).tools
         reading = [tool.name for tool in listed if tool.annotations.read_only_hint]
         destroying = [tool.name for tool in listed if tool.annotations.destructive_hint]
-        assert reading == ["recall", "list_facts"]
-        assert destroying == ["forget", "change_fact", "dismiss_fact"]
+        assert reading == ["recall", "find_mentions", "list_facts"]
+        assert destroying == ["forget", "correct", "change_fact", "dismiss_fact"]
         for tool in listed:
             given = {name: values[name] for name in values.keys() & tool.input_schema["properties"]}
             if tool.name in reading:

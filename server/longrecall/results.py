@@ -11,7 +11,9 @@ from longrecall.messages import ChatMessage, FactKind, FactOrigin, Role, StoredM
 
 
 class Added(BaseModel):
-    ids: list[str] = Field(description="One for each message sent, in that order.")
+    ids: list[str] = Field(
+        description="One for each message, in order. Anthropic tool results each have their own."
+    )
     duplicates: int = Field(description="How many of them had been stored before.")
     deleted: int = Field(0, description="How many duplicates stay deleted. Absent if none.")
     epoch: str | None = Field(None, description="Present if the request had an `epoch`.")

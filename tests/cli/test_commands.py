@@ -91,6 +91,20 @@ def test_forget_asks_first_and_erases_only_what_is_named(served, memory):
     assert run("forget", "-u", "ana", "--yes").stdout == "Erased 1 message.\n"
 
 
+def test_forgetting_a_subject_shows_what_would_go_before_it_asks(served, memory):
+    for id, text in ("1", "Priya rang \x1b[2J"), ("2", "Thank Priya"), ("3", "Rain again"):
+        memory.add("ana", id, [said(text, id)])
+    about = "forget", "-u", "ana", "--about"
+    shown = run(*about, "Priya", input="n\n", status=1).stderr
+    assert "Priya rang \\u001b" in shown
+    run(*about, "", "--yes", status=1)
+    run(*about, "Priya", "--keep", "22", "--yes", status=2)
+    assert run(*about, "my mortgage").stdout == "Erased 0 items.\n"
+    assert ids(memory.export("ana")) == ["1", "2", "3"]
+    run(*about, "Priya", "--keep", "2", input="y\n")
+    assert ids(memory.export("ana")) == ["2", "3"]
+
+
 def test_keys_are_made_listed_and_revoked(served, memory):
     assert run("key").stdout.strip() == served.key
     secret = run("keys", "create", "-u", "ana", "--llm").stdout.strip()

@@ -91,3 +91,16 @@ def test_a_title_is_erased_with_its_session_or_by_a_new_one(memory):
     memory.forget_message("ana", "emptied")
     memory.close()
     assert files_holding(memory.settings.data, "Zagreb") == []
+
+
+def test_a_session_is_recalled_by_the_words_of_its_title(memory, any_database):
+    memory.add("ana", "s", TITLED)
+    for number in range(4):
+        chatter = [said(f"How do I bake loaf number {number}{n}?") for n in range(10)]
+        memory.add("ana", f"other{number}", chatter, wait=True)
+    assert ids(memory.search("ana", "Zagreb", top_k=2)) in (["q", "a"], ["a", "q"])
+    assert "q" in ids(memory.recall("ana", "What did I ask about Zagreb?").recalled)
+    assert memory.search("ana", "Zagreb", metadata={"app": "other"}) == []
+    memory.set_title("ana", "s", "Xylophones")
+    assert memory.search("ana", "xylophone")[0].session == "s"
+    assert "q" not in ids(memory.recall("ana", "What did I ask about Zagreb?").recalled)

@@ -37,6 +37,8 @@ class Addition(NamedTuple):
     """The ids under which other sessions hold messages of the request."""
     resent: bool
     """Whether the request holds the session from its first message, with a whole reply."""
+    corrected: bool
+    """Whether `sent` has a corrected message in place of the request's old wording."""
 
 
 def addition_of(
@@ -72,6 +74,8 @@ def addition_of(
 
     added = (message.id for message in stored if message.role not in INSTRUCTING_ROLES)
     ids = dict(zip(numbers, added, strict=True)) | {n: ref.id for n, ref in found.items()}
+    corrected = recogniser.corrected(match)
+    turns = [corrected.get(n, message) for n, message in enumerate(turns)]
     sent, sort_key = [], rejected[0].sort_key if rejected else messages.END
     for n in reversed(range(len(turns))):
         sort_key = found[n].sort_key if n in found else sort_key
@@ -89,6 +93,7 @@ def addition_of(
         prefill=turns[-1].raw_text if prefilled else "",
         copies=match.copies,
         resent=0 in found and found[0] == match.stored[0] and turn_start(said) > 0,
+        corrected=bool(corrected),
     )
 
 

@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 from longrecall.chat.reconciliation import Alignment, Said, align, continuation
 from longrecall.chat.resending import restart
 from longrecall.chat.rewording import is_distinctive, rewrites
-from longrecall.log import refs, tombstones
+from longrecall.log import corrections, refs, tombstones
 from longrecall.log.refs import MessageRef
 from longrecall.log.users import UserRow
 from longrecall.messages import Message
@@ -54,6 +54,16 @@ class Recogniser:
         self._sent = [Said(m.role, user.hash(m.content_hash), bool(m.tool_calls)) for m in turns]
         self._hashes = {said.content_hash for said in self._sent}
         self._deleted = tombstones.sessions_by_content(db, user, self._hashes)
+        self._old_wordings = (
+            corrections.old_wordings(db, user, self._hashes) if self._deleted else {}
+        )
+
+    def corrected(self, match: Match) -> dict[int, Message]:
+        """Returns the stored message for each that the request has in its old wording."""
+        found = match.alignment.found.items()
+        outdated = {n: ref for n, ref in found if ref.sort_key.sequence in self._old_wordings}
+        stored = refs.messages_of(self._db, outdated.values())
+        return {n: stored[ref.id] for n, ref in outdated.items()}
 
     def match(self, session: str | None, *, backfill: bool) -> Match:
         if session:
@@ -159,8 +169,13 @@ class Recogniser:
 
     def _ending(self, session: str, limit: int) -> list[MessageRef]:
         """Leaves out other questions that are being answered, since this is no edit of those."""
-        stored = refs.ending(self._db, self._user, session, limit)
+        stored = map(self._as_sent, refs.ending(self._db, self._user, session, limit))
         return [r for r in stored if r.id not in self._waiting or r.content_hash in self._hashes]
+
+    def _as_sent(self, ref: MessageRef) -> MessageRef:
+        """A client knows nothing of a correction, so its old wording stands for the message."""
+        old = self._old_wordings.get(ref.sort_key.sequence)
+        return ref._replace(content_hash=old) if old else ref
 
     def _interrupted(self, session: str, stored: Sequence[MessageRef]) -> set[int]:
         """A client keeps as much of an interrupted reply as reached it."""

@@ -1,6 +1,5 @@
 """The verbs of both clients. They check their arguments as `Memory` does."""
 
-import uuid
 from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any, TypeVar, Unpack
@@ -9,10 +8,11 @@ from pydantic import BaseModel
 
 from longrecall import changes, requests, results
 from longrecall.changes import Content, SessionOrder
+from longrecall.client.bodies import body_of, read_deleted, read_hits, read_keys, with_id
 from longrecall.client.calls import Call, Caller, Mode, Verb, json_of, path
 from longrecall.fields import checked
 from longrecall.interface import Writable
-from longrecall.messages import FactKind, Message, StoredMessage
+from longrecall.messages import FactKind, StoredMessage
 
 _USER = "/users/{user}"
 _SESSION = "/users/{user}/sessions/{session}"
@@ -30,7 +30,7 @@ class Keyring(Caller[Mode]):
         self, user: str, *, read_only: bool = False, llm: bool = False, system: bool = False
     ) -> results.NewKey:
         """A key that is good for one user only."""
-        body = _body(changes.KeyRequest, user=user, read_only=read_only, llm=llm, system=system)
+        body = body_of(changes.KeyRequest, user=user, read_only=read_only, llm=llm, system=system)
         return self._call(
             "POST", "/v1/keys", results.NewKey.model_validate_json, body=body, repeatable=False
         )
@@ -41,7 +41,7 @@ class Keyring(Caller[Mode]):
 
     @Verb
     def list(self, user: str | None = None) -> list[results.Key]:
-        return self._call("GET", "/v1/keys", _keys, query={"user": user})
+        return self._call("GET", "/v1/keys", read_keys, query={"user": user})
 
 
 class FactList(Caller[Mode]):
@@ -53,7 +53,7 @@ class FactList(Caller[Mode]):
         self, user: str, text: str, *, kind: FactKind = "fact", pinned: bool = False
     ) -> results.Fact:
         """Adds a fact that comes from no message. A pinned one is in every prompt with facts."""
-        body = _body(changes.FactRequest, text=text, kind=kind, pinned=pinned)
+        body = body_of(changes.FactRequest, text=text, kind=kind, pinned=pinned)
         target = path(f"{_USER}/facts", user=user)
         return self._call("POST", target, results.Fact.model_validate_json, body=body)
 
@@ -68,14 +68,14 @@ class FactList(Caller[Mode]):
         pinned: bool | None = None,
     ) -> results.Fact:
         """Changes what is given. The fact's messages stay as they are."""
-        body = _body(changes.FactChange, text=text, kind=kind, pinned=pinned)
+        body = body_of(changes.FactChange, text=text, kind=kind, pinned=pinned)
         target = path(_USER + "/facts/{id}", user=user, id=id)
         return self._call("PATCH", target, results.Fact.model_validate_json, body=body)
 
     @Verb
     def dismiss(self, user: str, id: str) -> int:
         """Takes a fact out of every list and prompt for good. Returns 0 if there was none."""
-        return self._call("DELETE", path(_USER + "/facts/{id}", user=user, id=id), _deleted)
+        return self._call("DELETE", path(_USER + "/facts/{id}", user=user, id=id), read_deleted)
 
     @Verb
     def list(self, user: str, *, limit: int = 100, after: str | None = None) -> results.FactPage:
@@ -112,7 +112,7 @@ class Verbs(Caller[Mode]):
         fields = {"messages": messages, "replaces": replaces, "restore": restore, "epoch": epoch}
         request = checked(requests.AddRequest, fields)
         options = request.model_dump(exclude={"messages"}, exclude_defaults=True)
-        body = json_of({"messages": list(map(_with_id, request.messages))} | options)
+        body = json_of({"messages": list(map(with_id, request.messages))} | options)
         target = path(f"{_SESSION}/messages", user=user, session=session)
         read = results.Added.model_validate_json
         return self._call(
@@ -124,15 +124,15 @@ class Verbs(Caller[Mode]):
         self, user: str, query: str, **options: Unpack[requests.SearchOptions]
     ) -> list[results.Hit]:
         """The best `top_k` messages, best first."""
-        body = _body(requests.SearchRequest, query=query, **options)
-        return self._call("POST", path(f"{_USER}/search", user=user), _hits, body=body)
+        body = body_of(requests.SearchRequest, query=query, **options)
+        return self._call("POST", path(f"{_USER}/search", user=user), read_hits, body=body)
 
     @Verb
     def recall(
         self, user: str, query: str | None = None, **options: Unpack[requests.RecallOptions]
     ) -> results.Recall:
         """A prompt that is ready to send, within the budget."""
-        body = _body(requests.RecallRequest, query=query, **options)
+        body = body_of(requests.RecallRequest, query=query, **options)
         target = path(f"{_USER}/recall", user=user)
         return self._call("POST", target, results.Recall.model_validate_json, body=body)
 
@@ -148,7 +148,7 @@ class Verbs(Caller[Mode]):
         **options: Unpack[requests.PromptOptions],
     ) -> results.Reply:
         """Stores the message, recalls, asks the language model, and stores its reply."""
-        body = _body(requests.ChatRequest, message=message, model=model, query=query, **options)
+        body = body_of(requests.ChatRequest, message=message, model=model, query=query, **options)
         target = path(f"{_SESSION}/chat", user=user, session=session)
         read = results.Reply.model_validate_json
         return self._call("POST", target, read, body=body, repeatable=False, waits_on_model=True)
@@ -213,7 +213,7 @@ class Verbs(Caller[Mode]):
     ) -> StoredMessage:
         """Changes one message in its place, and erases its old wording. None changes nothing."""
         given = {} if metadata is None else {"metadata": metadata}
-        body = _body(changes.Correction, content=content, **given)
+        body = body_of(changes.Correction, content=content, **given)
         target, read = path(_MESSAGE, user=user, id=id), StoredMessage.model_validate_json
         return self._call(
             "PATCH", target, read, body=body, query={"wait": wait or None}, waits_on_model=wait
@@ -222,27 +222,30 @@ class Verbs(Caller[Mode]):
     @Verb
     def mentions(self, user: str, query: str) -> results.Mentions:
         """Finds all that bears on a subject, for `forget`. It erases nothing."""
-        body, read = _body(changes.ForgetRequest, query=query), results.Mentions.model_validate_json
+        body, read = (
+            body_of(changes.ForgetRequest, query=query),
+            results.Mentions.model_validate_json,
+        )
         return self._call("POST", path(f"{_USER}/forget", user=user), read, body=body)
 
     @Verb
     def forget(self, user: str, ids: Sequence[str]) -> int:
         """Erases these messages, facts and titles, all or none. Returns how many there were."""
-        body = _body(changes.ForgetRequest, ids=ids)
-        return self._call("POST", path(f"{_USER}/forget", user=user), _deleted, body=body)
+        body = body_of(changes.ForgetRequest, ids=ids)
+        return self._call("POST", path(f"{_USER}/forget", user=user), read_deleted, body=body)
 
     @Verb
     def forget_user(self, user: str) -> int:
         """Erases a user, with their keys, and returns how many messages they had."""
-        return self._call("DELETE", path(_USER, user=user), _deleted)
+        return self._call("DELETE", path(_USER, user=user), read_deleted)
 
     @Verb
     def forget_session(self, user: str, session: str) -> int:
-        return self._call("DELETE", path(_SESSION, user=user, session=session), _deleted)
+        return self._call("DELETE", path(_SESSION, user=user, session=session), read_deleted)
 
     @Verb
     def forget_message(self, user: str, id: str) -> int:
-        return self._call("DELETE", path(_MESSAGE, user=user, id=id), _deleted)
+        return self._call("DELETE", path(_MESSAGE, user=user, id=id), read_deleted)
 
     @Verb
     def set_ttl(
@@ -270,34 +273,10 @@ class Verbs(Caller[Mode]):
 
     def _change_session(self, user: str, session: str, **fields: object) -> results.Session:
         target = path(_SESSION, user=user, session=session)
-        body = _body(changes.SessionChange, **fields)
+        body = body_of(changes.SessionChange, **fields)
         return self._call("PATCH", target, results.Session.model_validate_json, body=body)
 
 
 def export(user: str) -> Call[StoredMessage]:
     """The call's `read` parses one line of the answer."""
     return Call("GET", path(f"{_USER}/export", user=user), StoredMessage.model_validate_json)
-
-
-def _with_id(message: Message) -> dict[str, Any]:
-    """The id is given before the first try, so that a second cannot store the message again."""
-    time = {"timestamp": message.timestamp.isoformat()} if message.timestamp else {}
-    return message.model_dump(exclude_unset=True) | time | {"id": message.id or uuid.uuid4().hex}
-
-
-def _body(kind: type[requests.Request], /, **fields: object) -> bytes:
-    """Builds a request's JSON. Unknown fields go unchecked, since a newer server may know them."""
-    unknown = {name: fields.pop(name) for name in list(fields) if name not in kind.model_fields}
-    return json_of(checked(kind, fields).model_dump(mode="json", exclude_unset=True), unknown)
-
-
-def _hits(answer: bytes) -> list[results.Hit]:
-    return results.Hits.model_validate_json(answer).hits
-
-
-def _keys(answer: bytes) -> list[results.Key]:
-    return results.Keys.model_validate_json(answer).keys
-
-
-def _deleted(answer: bytes) -> int:
-    return results.Deleted.model_validate_json(answer).deleted

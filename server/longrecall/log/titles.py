@@ -7,8 +7,8 @@ from sqlalchemy import Connection, bindparam, select
 
 from longrecall.log import erasure, sessions, slots
 from longrecall.log.dialects import among, fetch
+from longrecall.log.schema import passages, title_words
 from longrecall.log.schema import sessions as table
-from longrecall.log.schema import title_words
 from longrecall.log.users import UserRow
 from longrecall.text.terms import terms_in
 
@@ -17,6 +17,12 @@ _PUBLIC_ID = re.compile("title-([0-7][0-9a-f]{15})")
 _c, _w = table.c, title_words.c
 _HOLDING = select(_w.word_hash, _w.session_hash).where(
     _w.user_number == bindparam("number"), among(_w.word_hash, "hashes")
+)
+_OPENING = (
+    select(passages.c.id)
+    .where(passages.c.user_number == bindparam("number"), passages.c.thread == bindparam("thread"))
+    .order_by(passages.c.position)
+    .limit(bindparam("limit"))
 )
 
 
@@ -57,3 +63,9 @@ def holding(db: Connection, user: UserRow, terms: Collection[int]) -> dict[int, 
     for word, session in fetch(db, _HOLDING, {"number": user.number, "hashes": list(term_of)}):
         found.setdefault(session, set()).add(term_of[word])
     return found
+
+
+def opening(db: Connection, user: UserRow, session_hash: int, limit: int) -> list[int]:
+    """Returns the ids of a session's first passages."""
+    values = {"number": user.number, "thread": session_hash, "limit": limit}
+    return [id for (id,) in fetch(db, _OPENING, values)]

@@ -1,6 +1,7 @@
 """Gets a query's candidates: their ids from the index, then their text from the log."""
 
 import itertools
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -25,6 +26,7 @@ from longrecall.ranking.ranker import Ranking
 from longrecall.ranking.weights import WEIGHTS
 from longrecall.requests import Lookup
 from longrecall.retrieval.query import parse_query
+from longrecall.retrieval.titles import title_terms, with_title_terms
 from longrecall.store.indexer import Indexer
 from longrecall.text.passages import ANY_TAG, Filter, Passage, tags_of, wanted_tags
 from longrecall.text.terms import terms_in
@@ -46,6 +48,8 @@ class ParsedQuery(NamedTuple):
     """Whether the filter admits the roles of all the user's passages."""
     ending: list[int]
     """The ids of the passages that end the previous session, if the query asks for those."""
+    titled: dict[int, set[int]]
+    """The query's terms that a session's title holds, by the ids of its opening passages."""
 
 
 class Retriever:
@@ -67,7 +71,8 @@ class Retriever:
             query = parse_query(text, now=lookup.now, zone=zone, recent=recent, speakers=names)
             counts = vocabulary.frequencies(db, user, [*query.words, *query.german.values()])
             ending = _end_of_last_session(db, user, lookup) if query.resumes else []
-        corpus = Corpus(user.passages, counts)
+            titled, in_titles = title_terms(db, user, query.words)
+        corpus = Corpus(user.passages, Counter(counts) + in_titles)
         if any(message.id and message.text == text for message in recent[-1:]):
             # A question that is stored first must not make its own words seem known.
             corpus = corpus.without(terms_in(text[: _W["query_characters"]]))
@@ -75,14 +80,14 @@ class Retriever:
         admitted = sum(n for (role, _), n in speakers.items() if role in lookup.roles)
         vector = self._encoder.encode_query(query.text)
         return ParsedQuery(
-            query, vector, corpus, _filter_of(lookup), admitted == user.passages, ending
+            query, vector, corpus, _filter_of(lookup), admitted == user.passages, ending, titled
         )
 
     def retrieve(
         self, user: UserRow, parsed: ParsedQuery, wanted: int, shown: Collection[str] = ()
     ) -> Candidates:
         """Returns enough candidates for about `wanted` hits, but no message of `shown`."""
-        query, vector, corpus, filter, every_role, ending = parsed
+        query, vector, corpus, filter, every_role, ending, titled = parsed
         vector = self._calibration.centre(vector)
         # Testing each point's role would double the cost of a search, so only do it if it matters.
         searched = replace(filter, roles=None) if every_role else filter
@@ -91,11 +96,11 @@ class Retriever:
         own = user.passages - corpus.passages
         limit = min(max(_W["candidates"], wanted) + own, _W["max_candidates"])
         # A statement shares few words with the messages that bear on it, so its facts lead there.
-        known = {*ending, *self._stating(query.facts if query.kind == "statement" else ())}
+        known = {*ending, *titled, *self._stating(query.facts if query.kind == "statement" else ())}
         while True:
             found = self._indexer.search(user, _searches(query, vector, corpus, searched, limit))
             read = self._checked(self._indexer.neighbours.around(user, known.union(*found)), filter)
-            unseen = [passage for passage in read if passage.message not in shown]
+            unseen = [with_title_terms(p, titled) for p in read if p.message not in shown]
             candidates = Candidates(query, vector, unseen, *setting)
             if limit == _W["max_candidates"] or not _crowded(found, limit, candidates, wanted):
                 return candidates

@@ -1,6 +1,9 @@
-"""`longrecall users`, `sessions`, `messages` and `forget`."""
+"""`longrecall users`, `sessions`, `messages`, `title`, `correct` and `forget`."""
 
+import sys
+from contextlib import redirect_stdout
 from functools import partial
+from typing import TYPE_CHECKING
 
 import click
 
@@ -8,10 +11,15 @@ from longrecall.cli import options
 from longrecall.cli.source import all_pages, opened
 from longrecall.cli.terminal import counted, say, say_json, say_message, say_table
 
+if TYPE_CHECKING:
+    from longrecall.interface import MemoryVerbs
+
+_common = options.together(options.as_json, options.source)
+_session = click.option("--session", "-s", required=True, metavar="SESSION", help="Which session.")
+
 
 @click.command()
-@options.as_json
-@options.source
+@_common
 def users(as_json: bool, url: str | None, data: str | None) -> None:
     """List the users."""
     with opened(url, data) as memory:
@@ -24,25 +32,24 @@ def users(as_json: bool, url: str | None, data: str | None) -> None:
 
 @click.command()
 @options.user
-@options.as_json
-@options.source
-def sessions(user: str, as_json: bool, url: str | None, data: str | None) -> None:
+@click.option("--query", "-q", default="", metavar="WORDS", help="Words of the title or id.")
+@_common
+def sessions(user: str, query: str, as_json: bool, url: str | None, data: str | None) -> None:
     """List a user's sessions, the latest last."""
     with opened(url, data) as memory:
-        found = list(all_pages("sessions", partial(memory.sessions, user)))
+        found = list(all_pages("sessions", partial(memory.sessions, user, query=query)))
     found.sort(key=lambda session: session.last.timestamp() if session.last else 0)
     if as_json:
         say_json(sessions=found)
     else:
-        rows = [(s.id, s.messages, s.first, s.last, s.expires) for s in found]
-        say_table(["SESSION", "MESSAGES", "FIRST", "LAST", "EXPIRES"], rows)
+        rows = [(s.id, s.messages, s.first, s.last, s.expires, s.title) for s in found]
+        say_table(["SESSION", "MESSAGES", "FIRST", "LAST", "EXPIRES", "TITLE"], rows)
 
 
 @click.command()
 @options.user
-@click.option("--session", "-s", required=True, metavar="SESSION", help="Which session.")
-@options.as_json
-@options.source
+@_session
+@_common
 def messages(user: str, session: str, as_json: bool, url: str | None, data: str | None) -> None:
     """Print a session."""
     with opened(url, data) as memory:
@@ -56,26 +63,66 @@ def messages(user: str, session: str, as_json: bool, url: str | None, data: str 
 
 
 @click.command()
+@click.argument("text")
+@options.user
+@_session
+@options.source
+def title(text: str, user: str, session: str, url: str | None, data: str | None) -> None:
+    """Give a session a title. An empty TEXT takes it away."""
+    with opened(url, data) as memory:
+        memory.set_title(user, session, text or None)
+
+
+@click.command()
+@click.argument("text")
+@options.user
+@click.option("--message", "-m", required=True, metavar="ID", help="Which message.")
+@_common
+def correct(
+    text: str, user: str, message: str, as_json: bool, url: str | None, data: str | None
+) -> None:
+    """Replace a message's text. The old wording is erased, and later messages stay."""
+    with opened(url, data) as memory:
+        new = memory.correct(user, message, text, wait=True)
+    if as_json:
+        say_json(**new.model_dump(mode="json", exclude_unset=True))
+    else:
+        say_message([new.timestamp, new.name or new.role, f"id {new.id}"], new.text)
+
+
+@click.command()
 @options.user
 @click.option("--session", "-s", metavar="SESSION", help="Only this session.")
 @click.option("--message", "-m", metavar="ID", help="Only this message.")
+@click.option(
+    "--about", "-a", metavar="SUBJECT", help="Only what bears on this. It is shown first."
+)
+@click.option("--keep", multiple=True, metavar="ID", help="Leave this out of what --about finds.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
-@options.as_json
-@options.source
+@_common
 def forget(
     user: str,
     session: str | None,
     message: str | None,
+    about: str | None,
+    keep: tuple[str, ...],
     yes: bool,
     as_json: bool,
     url: str | None,
     data: str | None,
 ) -> None:
-    """Erase a message, a session, or all that a user has."""
-    if session is not None and message is not None:
-        raise click.UsageError("Give --session or --message, not both.")
+    """Erase a message, a session, a subject, or all that a user has."""
+    if sum(each is not None for each in (session, message, about)) > 1:
+        raise click.UsageError("Give only one of --session, --message and --about.")
+    if keep and about is None:
+        raise click.UsageError("--keep needs --about.")
+    noun = "message" if about is None else "item"
     with opened(url, data) as memory:
-        if message is not None:
+        if about is not None:
+            ids = _show_mentions(memory, user, about, keep)
+            what, erase = counted(len(ids), noun), partial(memory.forget, user, ids)
+            yes = yes or not ids
+        elif message is not None:
             what, erase = f"the message {message!r}", partial(memory.forget_message, user, message)
         elif session is not None:
             what, erase = f"the session {session!r}", partial(memory.forget_session, user, session)
@@ -87,4 +134,26 @@ def forget(
     if as_json:
         say_json(deleted=deleted)
     else:
-        say(f"Erased {counted(deleted, 'message')}.")
+        say(f"Erased {counted(deleted, noun)}.")
+
+
+def _show_mentions(
+    memory: "MemoryVerbs", user: str, subject: str, keep: tuple[str, ...]
+) -> list[str]:
+    """Shows what would go beside the question, on standard error. Returns its ids."""
+    found = memory.mentions(user, subject)
+    if unknown := set(keep).difference(found.ids):
+        raise click.UsageError(f"--keep: {min(unknown)!r} is not among what was found.")
+    with redirect_stdout(sys.stderr):
+        for hit in (each for each in found.matches if each.id not in keep):
+            part = ["excerpt: the whole message goes"] if hit.excerpt else []
+            heading = [
+                hit.timestamp,
+                hit.name or hit.role,
+                f"session {hit.session}",
+                f"id {hit.id}",
+            ]
+            say_message(heading + part, hit.text)
+        for fact in (each for each in found.facts if each.id not in keep):
+            say_message([fact.timestamp, fact.kind, f"id {fact.id}"], fact.text)
+    return [id for id in found.ids if id not in keep]
