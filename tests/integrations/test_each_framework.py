@@ -35,6 +35,18 @@ def test_a_session_gives_back_its_items_and_pops_them(memory, user, llm, run):
     assert (run(session.pop_item()), roles(memory, user)) == (None, [])
 
 
+def test_a_session_goes_on_with_a_model_that_has_no_responses_api(memory, user, llm, run):
+    from agents import OpenAIProvider
+
+    stack = OpenAIAgents(memory, user)
+    run(stack.ask(LOCKER, "s"))
+    stack.agent.model = OpenAIProvider(use_responses=False).get_model("chat")
+    run(stack.ask(ASKING, "s"))
+    run(stack.ask("Thanks.", "s"))
+    shown = " ".join(message["role"] for message in llm.requests[-1]["messages"])
+    assert shown == "user assistant user assistant tool tool assistant user"
+
+
 @pytest.mark.parametrize("nested", [False, True])
 def test_the_block_goes_along_with_a_handoff(nested, memory, user, llm, run):
     from agents import Agent, Runner

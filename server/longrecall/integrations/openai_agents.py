@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any, Unpack, cast
 
 from agents import RunConfig, SessionSettings, TResponseInputItem
+from agents.models.fake_id import FAKE_RESPONSES_ID
 from agents.run import CallModelData, ModelInputData
 
 from longrecall.errors import Erased
@@ -96,7 +97,17 @@ class LongrecallSession:
 
 
 def _items_of(messages: Sequence[Message]) -> list[TResponseInputItem]:
-    return cast(list[TResponseInputItem], convert.write(messages, "responses").messages)
+    return [_as_added(item) for item in convert.write(messages, "responses").messages]
+
+
+def _as_added(item: dict[str, Any]) -> TResponseInputItem:
+    """The SDK needs its stand-in id on an item of a model that has no Responses API."""
+    if "provider_data" in item and "id" not in item:
+        item = item | {"id": FAKE_RESPONSES_ID}
+        if item.get("role") == "assistant" and isinstance(text := item["content"], str):
+            part = {"type": "output_text", "text": text, "annotations": []}
+            item |= {"type": "message", "status": "completed", "content": [part]}
+    return cast(TResponseInputItem, item)
 
 
 def _without_orphans(messages: Sequence[StoredMessage]) -> Iterator[StoredMessage]:
