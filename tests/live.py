@@ -8,14 +8,14 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from longrecall import Memory
+from tests.integrations.model import language_model
 from tests.serving import serving
-from tests.upstream import upstream
 
 
 @contextmanager
 def live(settings, monkeypatch):
     """Gives the server's URL, and the language model."""
-    with upstream() as llm:
+    with language_model() as llm:
         settings = settings.model_copy(update={"llm_url": llm.url, "llm_model": "chat"})
         with Memory.open(settings) as memory, serving(memory) as server:
             variables = {
@@ -24,6 +24,10 @@ def live(settings, monkeypatch):
                 "LONGRECALL_DATA": str(settings.data),
                 "OPENAI_BASE_URL": llm.url,
                 "OPENAI_API_KEY": "unused",
+                "OPENAI_AGENTS_DISABLE_TRACING": "1",
+                "ANTHROPIC_BASE_URL": llm.url.removesuffix("/v1"),
+                "ANTHROPIC_API_KEY": "unused",
+                "LANGSMITH_TRACING": "false",
                 "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
             }
             for name, value in variables.items():

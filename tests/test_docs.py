@@ -55,18 +55,23 @@ def run(settings, tmp_path, monkeypatch):
                 )
                 assert done.returncode == 0, f"{code.strip()}\n{done.stdout}{done.stderr}"
 
-    with live(settings, monkeypatch) as (url, _):
+    with live(settings, monkeypatch) as (url, llm):
+        run.llm = llm
         yield run
 
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
+# The SDKs warn of a model by the date, which must not fail a page that has not changed.
+@pytest.mark.filterwarnings("ignore:.*[Mm]odel .* is deprecated")
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if any(examples_in(page.read_text()))], ids=lambda p: p.name
 )
 def test_the_examples_of_a_page_run(page, run):
     run(page.read_text(), str(page))
+    if page.name == "integrations.md":
+        assert ["peanuts" in str(body["messages"]) for body in run.llm.requests] == [True] * 6
 
 
 def test_an_example_that_fails_is_noticed(run):

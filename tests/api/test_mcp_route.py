@@ -97,6 +97,7 @@ def test_a_bad_request_is_refused_and_no_text_reaches_the_log(server, memory, mo
     assert server.http.post(url, content="{", headers=ACCEPT).json()["error"]["code"] == -32700
     assert "IANA" in server.http.post(f"{url}?timezone=Mars").json()["detail"]
     assert "256 KiB" in post(server, "remember", text="a" * 300_000).json()["detail"]
+    assert "5,000 JSON values" in post(server, "recall", query=[0] * 6000).json()["detail"]
 
     def fail(user, query, **options):
         raise RuntimeError(query)

@@ -1,4 +1,4 @@
-"""A language model on loopback that speaks chat completions and Responses, and uses tools.
+"""A language model on loopback that speaks chat completions, Responses and Anthropic Messages.
 
 It answers a question that names the tide with two parallel calls of the tool `tide`.
 """
@@ -14,8 +14,7 @@ from tests.upstream import Failure, _Handler, fault_in, upstream
 def language_model():
     """Its `requests` are chat requests. A Responses request has its items in `input` too."""
     with upstream() as llm:
-        llm.RequestHandlerClass = _ResponsesHandler
-        llm.answer = answer
+        llm.RequestHandlerClass = _AnyProtocol
         yield llm
 
 
@@ -44,14 +43,26 @@ def text_of(message):
     return content if isinstance(content, str) else "\n".join(p.get("text", "") for p in content)
 
 
-class _ResponsesHandler(_Handler):
+class _AnyProtocol(_Handler):
     def end_headers(self):
         # The frameworks never close their clients, whose open connections would be warnings.
         self.send_header("Connection", "close")
         super().end_headers()
 
     def _other(self, data):
-        body = json.loads(data)
+        if self.path == "/v1/responses":
+            return self._respond(json.loads(data))
+        if self.path == "/v1/messages":
+            return self._message(json.loads(data))
+        return super()._other(data)
+
+    def _message(self, body):
+        self.server.requests.append(body)
+        head = {"id": f"msg_{uuid.uuid4().hex}", "type": "message", "model": body["model"]}
+        content = [{"type": "text", "text": self.server.answer(body)}]
+        self._send(200, head | {"role": "assistant", "content": content, "stop_reason": "end_turn"})
+
+    def _respond(self, body):
         body["messages"] = _as_chat(body["input"])
         if fault := fault_in(body["messages"]):
             return self._fail(Failure(400, fault))
@@ -80,7 +91,7 @@ class _ResponsesHandler(_Handler):
 
 def _as_chat(items):
     messages = []
-    for item in items:
+    for item in [{"role": "user", "content": items}] if isinstance(items, str) else items:
         if item.get("type") == "function_call":
             if not (messages and "tool_calls" in messages[-1]):
                 messages.append({"role": "assistant", "tool_calls": []})

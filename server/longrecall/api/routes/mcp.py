@@ -14,14 +14,16 @@ from longrecall.api.caller import caller_of
 from longrecall.api.routes.parameters import UserId
 from longrecall.errors import TooLarge
 from longrecall.fields import Zone
+from longrecall.sizes import count_values
 
 if TYPE_CHECKING:
     from mcp.types import ToolAnnotations
 
 router = guarded_router("MCP")
 
+# The SDK parses a body on the event loop. These are more than a model writes in one tool call.
 _MAX_BODY_BYTES = 256 * 1024
-"""The SDK parses a body on the event loop. This is more than a model writes in one tool call."""
+_MAX_VALUES = 5000
 
 
 @router.post("/users/{user}/mcp", openapi_extra=needs("read"))
@@ -58,6 +60,8 @@ async def _body_of(request: Request) -> bytes:
         body += chunk
         if len(body) > _MAX_BODY_BYTES:
             raise TooLarge(f"An MCP request is over {_MAX_BODY_BYTES // 1024} KiB. Send less.")
+    if count_values(body) > _MAX_VALUES:
+        raise TooLarge(f"An MCP request holds over {_MAX_VALUES:,} JSON values. Send fewer.")
     return bytes(body)
 
 
