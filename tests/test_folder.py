@@ -27,7 +27,11 @@ def put(folder, name):
 
 
 @pytest.mark.parametrize(
-    "name", ["index/x/a.bin", "notes.txt", "log.sqlite", "server.log", ".git/config", "reserve"]
+    "name",
+    [
+        *("index/x/a.bin", "notes.txt", "log.sqlite", "server.log", ".git/config", "reserve"),
+        *("unfinished/a.txt", "unfinished/log.sqlite"),
+    ],
 )
 def test_a_folder_that_is_neither_empty_nor_ours_is_refused_untouched(tmp_path, name):
     put(folder := tmp_path / "project", name)

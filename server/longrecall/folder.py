@@ -26,8 +26,8 @@ class DataFolder:
         self.path = path
         self.log = path / "log.sqlite"
         self.index = path / "index"
-        self.unfinished = path / "unfinished"
-        """Where a backup is written until it is whole."""
+        self.unfinished = path / "unfinished-longrecall-backup"
+        """Where a backup is written until it is whole. No other program uses this name."""
         self.moved = path / "moved.txt"
         """Exists if the log was moved to PostgreSQL."""
         self._key = path / "admin.key"
