@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from longrecall.log import compaction, migrations, slots
+from longrecall.log import compaction, migrations, reclaiming, slots
 from longrecall.log.sqlite import SqliteLog
 
 
@@ -41,8 +41,10 @@ class Churn:
             for id in changed:
                 del self.live[id]
             self.live |= {moved.get(id, id): data for id, data in changed.items()}
+        self.erase(log, self.chance.sample(sorted(self.live), len(self.live) * 2 // 3))
+
+    def erase(self, log, doomed):
         with log.write() as db:
-            doomed = self.chance.sample(sorted(self.live), len(self.live) * 2 // 3)
             slots.erase(db, doomed)
         self.live = {id: self.live[id] for id in self.live.keys() - doomed}
 
@@ -75,6 +77,32 @@ def test_erased_slots_leave_the_file_whatever_an_operator_has_done_to_it(tmp_pat
     with closing(SqliteLog(path)) as log:
         for _ in range(4):
             churn.run(log)
+        churn.check(log)
+
+
+@pytest.mark.parametrize("page_size", [1024, 4096])
+def test_reclaiming_erased_slots_frees_pages_and_copies_nothing(tmp_path, page_size):
+    path, churn = tmp_path / "log.sqlite", Churn()
+    with new_log(path):
+        pass
+    with closing(sqlite3.connect(path)) as db:
+        db.executescript(f"PRAGMA journal_mode = DELETE; PRAGMA page_size = {page_size}; VACUUM")
+    with closing(SqliteLog(path)) as log:
+        deleted = 0
+        for _ in range(2):
+            churn.run(log)
+            churn.run(log)
+            start = churn.chance.choice(sorted(churn.live)[:100])
+            churn.erase(log, [id for id in churn.live if start <= id < start + 2500])
+            with log.write() as db:
+                for step in reclaiming.plan(db):
+                    reclaiming.carry_out(db, step)
+                    deleted += sum(row.surrounded for row in step)
+                assert db.exec_driver_sql("PRAGMA freelist_count").scalar() > 0
+        assert deleted > 400
+        churn.check(log)
+        # A stale copy of a row shows only once that row is erased.
+        churn.erase(log, list(churn.live))
         churn.check(log)
 
 

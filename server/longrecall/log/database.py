@@ -71,7 +71,8 @@ def connected(engine: Engine) -> Iterator[Connection]:
         if is_disk_full(original):
             raise Unavailable(
                 "The log's disk is full. Free some space on it, or delete messages if they are "
-                "what fills it."
+                "what fills it. If you have deleted some already, `longrecall compact` frees the "
+                "rest of their space."
             ) from None
         cause = str(original).partition("\n")[0]
         remedy = "Check that the disk has free space" if "disk" in cause else "Try again later"

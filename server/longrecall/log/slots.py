@@ -3,7 +3,8 @@
 When SQLite rebalances a tree it leaves old copies of rows in the unused part of pages, where
 `secure_delete` misses them. A table is not rebalanced as long as rows are only appended to it or
 overwritten at the same size. So a slot is padded to one of a few sizes, an erasure fills it with
-zeros, and a later write of that size uses it again. PostgreSQL simply deletes it.
+zeros, and a later write of that size uses it again. On a full disk, `reclaiming` frees it for
+other sizes. PostgreSQL simply deletes it.
 """
 
 import itertools
@@ -22,7 +23,7 @@ IN_USE = (slots.c.id > 0) & ~exists().where(
     free_slots.c.size == SIZE, free_slots.c.slot == slots.c.id
 )
 
-_MIN_BYTES = 64
+MIN_BYTES = 64
 _PAGE_BYTES, _PAGE_SLOTS = 2 * 2**20, 2000
 
 _LISTED = among(slots.c.id, "ids")
@@ -125,7 +126,7 @@ def pages(db: Connection) -> Iterator[Sequence[Row[Any]]]:
 
 def _padded(data: bytes) -> bytes:
     """Pads to one of four sizes between two powers of two, which wastes a tenth on average."""
-    step = max(1 << len(data).bit_length() >> 3, _MIN_BYTES)
+    step = max(1 << len(data).bit_length() >> 3, MIN_BYTES)
     return data + bytes(-len(data) % step)
 
 

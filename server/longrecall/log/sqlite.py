@@ -10,6 +10,7 @@ from typing import cast
 from sqlalchemy import Connection, Engine, QueuePool, create_engine
 
 from longrecall.errors import SetupError, Unavailable
+from longrecall.log import reclaiming
 from longrecall.log.database import Log, connected, transaction
 from longrecall.log.replay import ReplayableTransaction
 from longrecall.log.reserve import Reserve
@@ -39,6 +40,7 @@ class SqliteLog(Log):
         if not path.exists():
             path.touch(mode=0o600)
         self._closed = False
+        self._may_reclaim = True
         self._reserve = Reserve(path)
         self._readers = self._engine()
         self._writer = self._engine()
@@ -54,6 +56,10 @@ class SqliteLog(Log):
     def write(self, user: str = "", *, essential: bool = False) -> Iterator[Connection]:
         with self._turn():
             room = self._make_room()
+            if essential:
+                self._may_reclaim = True
+            elif not room:
+                self._reclaim()
             with self._essential_write() if essential else self._ordinary_write(room) as db:
                 yield db
 
@@ -90,6 +96,18 @@ class SqliteLog(Log):
         with suppress(Unavailable):
             self._checkpoint()
         return self._reserve.refill()
+
+    def _reclaim(self) -> None:
+        """Makes what deletions have freed usable for a write of any size."""
+        with connected(self._writer) as db:
+            if not (self._may_reclaim and reclaiming.is_needed(db)):
+                return
+            steps = reclaiming.plan(db)
+        for step in steps:
+            with self._essential_write() as db:
+                reclaiming.carry_out(db, step)
+        # Once a search has found nothing, only a deletion makes another one worthwhile.
+        self._may_reclaim = bool(steps)
 
     @contextmanager
     def _ordinary_write(self, room: bool) -> Iterator[Connection]:
