@@ -155,6 +155,7 @@ class Progress(BaseModel):
     messages: int = Field(0, description="How many this user has stored.")
     pending: int = Field(description="This user's messages that are waiting to be embedded.")
     failed: int = Field(description="Those that the model failed on; their words find them.")
+    stalled: str | None = Field(None, description="Why they cannot be embedded now, if so.")
 
 
 class Status(BaseModel):

@@ -98,7 +98,7 @@ class Writer:
 
         (self._cutter if large else self._embedder).wake()
         if wait:
-            self._embedder.wait_for(appended.sequences)
+            self._embedder.wait_for(appended.sequences, self._cutter)
         added = Added(ids=[each.id for each in incoming], duplicates=len(batch) - stored)
         if appended.deleted:
             added.deleted = len(appended.deleted)
@@ -125,8 +125,14 @@ class Writer:
         self._cutter.wake()
         if wait:
             self._committer.finish_removals(user)
-            self._embedder.wait_for([old.sort_key.sequence])
+            self._embedder.wait_for([old.sort_key.sequence], self._cutter)
         return new
+
+    @property
+    def stalled(self) -> str | None:
+        """Why stored messages cannot be cut or embedded at the moment, if they cannot."""
+        failure = self._cutter.failure or self._embedder.failure
+        return failure.cause if failure else None
 
     def begin_epoch(self, user: str) -> str:
         """Records the user, so that an erasure can be noticed even before their first message."""

@@ -1,17 +1,22 @@
 """On a small file system of its own, which only root can mount."""
 
 import itertools
+import json
 import random
+import re
 import shutil
 import subprocess
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 
 import pytest
+from click.testing import CliRunner
 
 from longrecall.admin.compact import compact
+from longrecall.cli.commands import transfer
 from longrecall.errors import Unavailable
 from longrecall.log.sqlite import SqliteLog
 from longrecall.memory import Memory
+from longrecall.results import Progress
 from longrecall.settings import Settings
 from tests.made_up import files_holding, ids, said
 from tests.serving import eventually, server_process
@@ -87,6 +92,50 @@ def test_when_messages_fill_the_disk_one_can_delete_ones_way_out(disk):
     with Memory.open(disk / "data") as memory:
         assert memory.status().messages == 67
         assert memory.search("ana", "musical instrument")[0].id == "cello"
+
+
+@pytest.mark.parametrize(("before", "after"), [(2**20, 150), (3000, 2**20)])
+def test_what_a_deletion_frees_can_be_written_again_at_another_size(disk, before, after):
+    def pictures(size, count):
+        return [said([{"type": "image_url", "image_url": {"url": "A" * size}}])] * count
+
+    resize(disk, "44m")
+    with Memory.open(disk / "data") as memory:
+        with pytest.raises(Unavailable, match=r"disk is full.*longrecall compact"):  # noqa: PT012
+            while True:
+                memory.add("hoarder", "s", pictures(before, max(300_000 // before, 1)))
+        memory.forget_user("hoarder")
+        eventually(lambda: memory.status().erasing == 0)
+        for _ in range(4):
+            memory.add("ben", "s", pictures(after, min(2**20 // after, 400)))
+
+
+def test_waiting_ends_with_the_cause_when_the_text_fits_but_its_vectors_do_not(
+    disk, encoder, monkeypatch, tmp_path_factory
+):
+    def filling(texts):
+        memory.log.scrub()
+        fill(disk)
+        return type(encoder).encode_passages(encoder, texts)
+
+    cause = "messages are stored, but .*cannot be embedded.* disk is full"
+    (history := tmp_path_factory.mktemp("elsewhere") / "chat.json").write_text(
+        json.dumps([said("I own a canoe.")])
+    )
+    with Memory.open(disk / "data") as memory:
+        with monkeypatch.context() as patch:
+            patch.setitem(vars(encoder), "encode_passages", filling)
+            with pytest.raises(Unavailable, match=cause):
+                memory.add("ana", "s", [said("I play the cello.")], wait=True)
+            (disk / "filler").unlink()
+            patch.setattr(transfer, "opened", lambda *_, **__: nullcontext(memory))
+            patch.setattr(transfer, "_STALLED_SECONDS", 0.5)
+            result = CliRunner().invoke(transfer.import_, [str(history), "--user=ana", "--wait"])
+            assert result.exit_code == 1
+            assert re.search(cause, result.stderr)
+        (disk / "filler").unlink(missing_ok=True)
+        memory.add("ana", "s", [said("It rains.")], wait=True)
+        eventually(lambda: memory.progress("ana") == Progress(messages=3, pending=0, failed=0))
 
 
 def resize(disk, size):

@@ -8,6 +8,7 @@ from longrecall import limits
 from longrecall.errors import Conflict, InvalidInput, NotFound, Overloaded
 from longrecall.log import passages
 from longrecall.memory import Memory
+from longrecall.results import Progress
 from longrecall_embeddings import ModelError
 from tests.made_up import ids, said
 from tests.serving import eventually
@@ -233,8 +234,8 @@ def test_a_message_that_the_model_fails_on_is_kept_and_tried_again(settings, enc
         memory.add("ana", "s", batch, wait=True)
         assert (memory.status().pending, memory.status().failed) == (0, 1)
         assert memory.search("ana", "gnome")[0].id == "b"
-        assert dict(memory.progress("ana")) == {"messages": 3, "pending": 0, "failed": 1}
-        assert dict(memory.progress("ben")) == {"messages": 0, "pending": 0, "failed": 0}
+        assert memory.progress("ana") == Progress(messages=3, pending=0, failed=1)
+        assert memory.progress("ben") == Progress(messages=0, pending=0, failed=0)
     with Memory.open(settings) as memory:
         eventually(lambda: memory.recall("ana", "gnome").pending == 0)
         assert memory.status().failed == 0

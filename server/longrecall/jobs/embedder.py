@@ -10,7 +10,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from longrecall.errors import Unavailable, without_text
+from longrecall.errors import Unavailable
 from longrecall.facts.finder import FoundFact, find_facts
 from longrecall.facts.situation import Situation
 from longrecall.facts.store import said
@@ -57,14 +57,25 @@ class Embedder(Job):
     def finish(self) -> None:
         self._threads.shutdown()
 
-    def wait_for(self, sequences: Sequence[int]) -> None:
-        """Blocks until the model has embedded these messages, or has failed on them."""
+    def wait_for(self, sequences: Sequence[int], cutter: Job) -> None:
+        """Blocks until the model has embedded these messages, or has failed on them.
+
+        Raises Unavailable if cutting or embedding cannot go on, as on a full disk.
+        """
+        # The cause of an earlier failure may be gone, so only a new one counts.
+        earlier = cutter.failure, self.failure
         with self._progress:
             while self._any_waiting(sequences):
                 if self.stopping.is_set():
                     raise Unavailable(
                         "The messages are stored, and are embedded after the restart."
                     )
+                for failure in cutter.failure, self.failure:
+                    if failure and failure not in earlier:
+                        raise Unavailable(
+                            "The messages are stored, but cannot be embedded for now. "
+                            + failure.cause
+                        )
                 # Another replica does not announce its progress, so this looks again now and then.
                 self._progress.wait(0.25)
 
@@ -152,9 +163,9 @@ class Embedder(Job):
             return np.array(vectors, np.float32)
 
         try:
-            return entry, find_facts(entry.message.text, self._facts.model, embed, situation)
+            return entry, find_facts(entry.message.own_text, self._facts.model, embed, situation)
         except Exception as error:  # noqa: BLE001 (the runtimes' errors have no common class)
-            logger.warning("The model failed on a message's facts: %s", without_text(error))
+            logger.warning("The model failed on a message's facts: %s", type(error).__name__)
             return entry, None
 
     def _embed(self, batch: Sequence[Passage]) -> list[Passage]:
@@ -165,7 +176,7 @@ class Embedder(Job):
         except Exception as error:  # noqa: BLE001 (the runtimes' errors have no common class)
             if len(batch) > 1:
                 return [done for passage in batch for done in self._embed([passage])]
-            logger.warning("The model failed on passage %d: %s", batch[0].id, without_text(error))
+            logger.warning("The model failed on passage %d: %s", batch[0].id, type(error).__name__)
             return list(batch)
         halves = vectors.astype("<f2")
         return [p._replace(vector=v.tobytes()) for p, v in zip(batch, halves, strict=True)]

@@ -7,12 +7,26 @@ import logging
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from longrecall.errors import without_text
+from longrecall.errors import LongrecallError, without_text
 
 logger = logging.getLogger(__name__)
 
 _SECONDS_AFTER_FAILURE = 2.0
+
+
+@dataclass(frozen=True, eq=False)
+class Failure:
+    """One failed step. Two with the same cause are not equal."""
+
+    cause: str
+
+    @classmethod
+    def of(cls, error: Exception) -> "Failure":
+        if isinstance(error, LongrecallError):
+            return cls(str(error))
+        return cls(f"The server's log has the details of this {type(error).__name__}.")
 
 
 class Job(ABC):
@@ -21,6 +35,8 @@ class Job(ABC):
 
     def __init__(self) -> None:
         self.woken, self.stopping = threading.Event(), threading.Event()
+        self.failure: Failure | None = None
+        """Is set from a step that fails until one succeeds."""
 
     @abstractmethod
     def step(self) -> bool:
@@ -58,9 +74,11 @@ class JobRunner:
 def _run(job: Job) -> None:
     while not job.stopping.is_set():
         try:
-            if not job.step():
+            more, job.failure = job.step(), None
+            if not more:
                 job.woken.wait(job.idle_seconds)
                 job.woken.clear()
         except Exception as error:  # noqa: BLE001 (the work is in the log, to be tried again)
+            job.failure = Failure.of(error)
             logger.warning("%s will try again: %s", type(job).__name__, without_text(error))
             job.stopping.wait(_SECONDS_AFTER_FAILURE)

@@ -205,7 +205,9 @@ class Memory(Editing):
         row = self.user_row(user)
         with self.log.read() as db:
             failed, stored = backlog.count(db, Queue.FAILED, row), users.count_messages(db, row)
-        return Progress(messages=stored, pending=max(row.pending - failed, 0), failed=failed)
+        pending = max(row.pending - failed, 0)
+        stalled = self._writer.stalled if pending else None
+        return Progress(messages=stored, pending=pending, failed=failed, stalled=stalled)
 
     def status(self) -> Status:
         with self.log.read() as db:

@@ -10,13 +10,15 @@ import click
 
 from longrecall.cli import options
 from longrecall.cli.source import opened
-from longrecall.cli.terminal import counted, note, plain, progress, say, say_model
+from longrecall.cli.terminal import Show, counted, note, plain, progress, say, say_model
 
 if TYPE_CHECKING:
     from longrecall.importers import Imported, Importer
     from longrecall.interface import MemoryVerbs
+    from longrecall.results import Progress
 
 _FILE = click.Path(exists=True, allow_dash=True, path_type=Path)
+_STALLED_SECONDS = 4
 
 
 @click.command("import")
@@ -60,9 +62,7 @@ def import_(
                 importer.read_file(sys.stdin.buffer, "standard input")
             else:
                 importer.read_path(path)
-        while (embedding := memory.progress(user)).pending and wait:
-            show(lambda: f"{embedding.pending:,} still to embed")
-            time.sleep(0.25)
+        embedding = _wait_for_embedding(memory, user, show) if wait else memory.progress(user)
     report = importer.report
     if as_json:
         say_model(report)
@@ -73,10 +73,16 @@ def import_(
             f"The model failed on {counted(embedding.failed, 'message')}. They can be found by "
             "words, and are tried again at the next start."
         )
-    if pending := embedding.pending:
+    if embedding.stalled:
+        left = counted(embedding.pending, "message")
+        cause = f"The messages are stored, but {left} cannot be embedded for now."
+        note(f"{'Error: ' * wait}{cause} {embedding.stalled}")
+    elif pending := embedding.pending:
         when = "now" if isinstance(memory, Client) else "when a server next runs, or with --wait"
         note(f"{counted(pending, 'message')} can be found by words, and will be embedded {when}.")
     _note_faults(report)
+    if wait and embedding.stalled:
+        sys.exit(1)
 
 
 @click.command()
@@ -92,6 +98,19 @@ def export(user: str, url: str | None, data: str | None) -> None:
         sys.stdout.buffer.flush()
     if not count:
         note("No messages. `longrecall users` lists who has some.")
+
+
+def _wait_for_embedding(memory: "MemoryVerbs", user: str, show: Show) -> "Progress":
+    """Returns once nothing is pending, or once the server has tried again and is still stalled."""
+    moving = time.monotonic()
+    while (embedding := memory.progress(user)).pending:
+        if not embedding.stalled:
+            moving = time.monotonic()
+        elif time.monotonic() - moving > _STALLED_SECONDS:
+            break
+        show(lambda: f"{embedding.pending:,} still to embed")
+        time.sleep(0.25)
+    return embedding
 
 
 def _so_far(importer: "Importer", memory: "MemoryVerbs", user: str, began: float) -> str:
