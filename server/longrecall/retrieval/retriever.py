@@ -1,6 +1,7 @@
 """Gets a query's candidates: their ids from the index, then their text from the log."""
 
 import itertools
+import logging
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -31,6 +32,8 @@ from longrecall.store.indexer import Indexer
 from longrecall.text.passages import ANY_TAG, Filter, Passage, tags_of, wanted_tags
 from longrecall.text.terms import terms_in
 from longrecall_embeddings import Encoder, Vectors
+
+logger = logging.getLogger(__name__)
 
 RECENT_MESSAGES = 4
 """How many messages from the end of the conversation a query is read against."""
@@ -78,7 +81,7 @@ class Retriever:
             corpus = corpus.without(terms_in(text[: _W["query_characters"]]))
         query = replace(query.in_known_terms(corpus), readable=self._can_read(query.text))
         admitted = sum(n for (role, _), n in speakers.items() if role in lookup.roles)
-        vector = self._encoder.encode_query(query.text)
+        vector = self._embed(query.text)
         return ParsedQuery(
             query, vector, corpus, _filter_of(lookup), admitted == user.passages, ending, titled
         )
@@ -124,6 +127,14 @@ class Retriever:
         corrections = [p for p in read if may_correct(p, best) and p.message not in shown]
         corrections = self._checked(corrections, filter)
         return Ranking(candidates.plus(corrections)) if corrections else ranking
+
+    def _embed(self, text: str) -> Vectors:
+        """If the model fails, gives a vector with no subject, so that the words alone decide."""
+        try:
+            return self._encoder.encode_query(text)
+        except Exception as error:  # noqa: BLE001 (the runtimes' errors have no common class)
+            logger.warning("The model failed on a query: %s", type(error).__name__)
+            return self._calibration.small_talk + self._calibration.asking
 
     def _stating(self, facts: Sequence[Passage]) -> list[int]:
         """Returns the ids of the passages that begin the messages of these facts."""
