@@ -153,7 +153,7 @@ def _keys(rows: Sequence[FactRow]) -> set[tuple[int, int]]:
 def _prompt(batch: Sequence[Entry], known: Sequence[FactRow]) -> list[ChatMessage]:
     said = [
         {"number": number, "role": message.role, "date": f"{message.timestamp:%Y-%m-%d}"}
-        | {"text": head(message.text, _MESSAGE_TOKENS)}
+        | {"text": head(message.own_text, _MESSAGE_TOKENS)}
         for number, (_, message) in enumerate(batch, 1)
     ]
     listed = [{"number": number, "text": row.text} for number, row in enumerate(known, 1)]
@@ -220,5 +220,5 @@ def _drawn_on(fact: _Written, batch: Sequence[Entry], known: Sequence[FactRow]) 
     """Returns the ids of the known facts that have a word of this one which the batch lacks."""
     borrowed = terms_of(fact.text) - terms_of("The user's")
     for _, message in batch:
-        borrowed -= terms_of(message.text)
+        borrowed -= terms_of(message.own_text)
     return {row.id for row in known if borrowed & terms_of(row.text)}

@@ -31,6 +31,8 @@ TABLES = (
     *("backlog", "summaries", "forgotten", "erasures", "keys"),
 )
 _ROWS_A_PAGE = 1000
+_UNREAD_PARTS = ("input_text", "output_text", "document", "search_result")
+"""Format 1 made no passages of the text in these types of part."""
 
 
 class Conversion:
@@ -55,9 +57,10 @@ class Conversion:
             kept = {name: getattr(old, name) for name in ("revision", "last_key", "messages")}
             user = users.create(target, old.id, number=old.owner, text_version=1, **kept)
             self._sessions(user)
-            yield from self._messages(user)
-            yield from self._passages(user)
-            self._work_to_do(user)
+            uncut: set[int] = set()
+            yield from self._messages(user, uncut)
+            yield from self._passages(user, uncut)
+            self._work_to_do(user, uncut)
         # The index may still hold the points of an erased user, so their number stays taken.
         last = last_number(self._source, self._names["users"], "owner")
         set_last_number(target, "users", "number", last)
@@ -82,7 +85,8 @@ class Conversion:
         hashes = [user.hash(row.gist) for row in deleted]
         tombstones.add(self._target, user, [(each, each, None) for each in hashes])
 
-    def _messages(self, user: UserRow) -> Iterator[int]:
+    def _messages(self, user: UserRow, uncut: set[int]) -> Iterator[int]:
+        """Adds to `uncut` the messages that must be cut into passages anew."""
         uncut_after = int(self._meta.get("recutting_after", 2**63))
         for page in self._pages(user, "{messages}", "arrival", size="length(body)"):
             rows = [
@@ -93,20 +97,23 @@ class Conversion:
                 for m in page
             ]
             messages.insert(self._target, rows, [slots.pack(m.id, m.session, m.body) for m in page])
-            uncut = [m.arrival for m in page if m.arrival > uncut_after]
-            backlog.add(self._target, user, uncut, Queue.UNCUT)
+            anew = [m.arrival for m in page if m.arrival > uncut_after or _has_unread_text(m.body)]
+            backlog.add(self._target, user, anew, Queue.UNCUT)
+            uncut.update(anew)
             yield len(page)
 
-    def _passages(self, user: UserRow) -> Iterator[int]:
+    def _passages(self, user: UserRow, uncut: set[int]) -> Iterator[int]:
         joined = "{passages} LEFT JOIN {vectors} ON passage = id"
         for page in self._pages(user, joined, "id", size="length(tags)"):
-            passages.insert(self._target, user, list(map(_passage, page)), self._dimension)
+            kept = [_passage(old) for old in page if old.arrival not in uncut]
+            passages.insert(self._target, user, kept, self._dimension)
             yield len(page)
 
-    def _work_to_do(self, user: UserRow) -> None:
+    def _work_to_do(self, user: UserRow, uncut: set[int]) -> None:
         for page in self._pages(user, "{backlog}", "arrival"):
+            kept = [row for row in page if row.arrival not in uncut]
             for queue in Queue:
-                waiting = [row.arrival for row in page if row.lane == queue]
+                waiting = [row.arrival for row in kept if row.lane == queue]
                 backlog.add(self._target, user, waiting, queue)
 
     def _pages(
@@ -122,6 +129,11 @@ class Conversion:
     def _rows(self, query: str, user: UserRow | None = None, **values: int) -> Sequence[Any]:
         statement = text(query.format_map(self._names))
         return self._source.execute(statement, values | {"user": user and user.number}).all()
+
+
+def _has_unread_text(body: str | bytes) -> bool:
+    content = json.loads(body).get("content")
+    return isinstance(content, list) and any(part.get("type") in _UNREAD_PARTS for part in content)
 
 
 def _passage(old: Row[Any]) -> Passage:

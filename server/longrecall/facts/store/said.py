@@ -22,10 +22,10 @@ def read_situation(db: Connection, user: UserRow, entry: Entry) -> Situation:
     now = entry.sort_key.time
     since = now - tuning.MAX_ROLE_PLAY_SECONDS * _MICROSECONDS
     earlier = [
-        EarlierMessage(each.message.text, (now - each.sort_key.time) / _MICROSECONDS)
+        EarlierMessage(each.message.own_text, (now - each.sort_key.time) / _MICROSECONDS)
         for each in messages.said_before(db, user, entry, since, tuning.MAX_ROLE_PLAY_MESSAGES)
     ]
-    return situation_of(entry.message.text, earlier)
+    return situation_of(entry.message.own_text, earlier)
 
 
 def store(db: Connection, user: UserRow, found: Sequence[tuple[Entry, list[FoundFact]]]) -> None:
