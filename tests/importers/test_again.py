@@ -14,6 +14,7 @@ OLD = turn("q1", "user", "I live in Oslo.", at=1), turn("a1", "assistant", "Oslo
 NEW = turn("q2", "user", "I live in Bergen.", at=3), turn("a2", "assistant", "It is wet.", at=4)
 BEFORE = chatgpt("c", HELLO, *OLD)
 EDITED = chatgpt("c", HELLO, *NEW, left=[("q0", OLD[0]), ("q1", OLD[1])])
+IN_PLACE = chatgpt("c", HELLO, NEW[0] | {"id": "q1"}, NEW[1])
 CURRENT = ["Hello", "I live in Bergen.", "It is wet."]
 CLAUDE = [
     claude_turn(id, sender, text, minute, parent_message_uuid=parent)
@@ -30,6 +31,7 @@ EXPORTS = {
     "chatgpt": (BEFORE, EDITED),
     "without the old branch": (BEFORE, chatgpt("c", HELLO, *NEW)),
     "the older one last": (EDITED, BEFORE),
+    "in place": (chatgpt("c", HELLO, OLD[0], NEW[1]), IN_PLACE),
     "claude": (claude("c", *CLAUDE[:2]), claude("c", *CLAUDE)),
 }
 
@@ -61,6 +63,21 @@ def test_what_the_user_added_to_an_imported_session_stays(account, later):
     account.memory.add(account.user, "c", [said("I have a dog.")])
     assert account.load([later]).added == 2
     assert account.current[-1] == "I have a dog."
+
+
+def test_a_correction_outlasts_the_next_import(account):
+    account.load([BEFORE])
+    account.memory.correct(account.user, "q1", content="I live in Molde.")
+    assert account.load([BEFORE]).added == 0
+    assert account.texts == ["Hello", "I live in Molde.", "Oslo is cold."]
+
+
+@pytest.mark.parametrize("later", [EDITED, IN_PLACE])
+def test_neither_wording_comes_back_once_its_session_is_deleted(account, later):
+    for export in BEFORE, later:
+        account.load([export])
+    account.memory.forget_session(account.user, "c")
+    assert [account.load([export]).added for export in (later, BEFORE)] == [0, 0]
 
 
 MARKED = chatgpt(

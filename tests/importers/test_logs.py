@@ -91,6 +91,15 @@ def test_a_log_gives_only_what_was_said_however_often_it_is_imported_as_it_grows
     assert account.titles == {"s": "Tide tables"}
 
 
+def test_a_log_may_open_with_a_line_of_an_unknown_kind(account):
+    assert account.load(lines({"type": "something new"}, *CLAUDE_CODE)).added == 5
+
+
+def test_a_plain_list_with_a_session_id_is_not_taken_for_a_log(account):
+    about = {"type": "chat", "sessionId": "s", "startTime": "today"}
+    assert account.load(about | {"messages": [{"role": "user", "content": "Hi"}]}).added == 1
+
+
 def test_a_log_that_ends_in_half_a_line_gives_all_before_it(account):
     report = account.load(lines(*CODEX)[:-20])
     assert (report.added, len(report.unreadable)) == (3, 1)
@@ -160,6 +169,7 @@ HOME = {
     ".claude/projects/-home-ana-tides/s.jsonl": lines(*CLAUDE_CODE),
     ".claude/projects/-home-ana-tides/sessions-index.json": {"entries": []},
     ".claude/projects/-home-ana-tides/s/tool-results/a.json": [{"role": "user", "content": "No"}],
+    ".claude/projects/-home-ana-tides/unused.jsonl": "",
     ".claude/settings.json": {"model": "x"},
     ".codex/sessions/2026/03/01/rollout-2026-03-01.jsonl": lines(*CODEX),
     ".codex/history.jsonl": lines({"session_id": "s", "ts": 1, "text": "I sail."}),

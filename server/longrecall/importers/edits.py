@@ -2,10 +2,10 @@
 
 import itertools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from datetime import datetime
-from functools import cached_property
-from typing import NamedTuple
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 from longrecall import limits
 from longrecall.importers.conversation import Branch
@@ -17,9 +17,10 @@ _MADE_BY_THE_SERVER = re.compile("[0-9a-f]{32}")
 
 
 class _Stored(NamedTuple):
-    id: str
+    id_in_file: str
     timestamp: datetime
     current: bool
+    text_hash: int
 
 
 class Edits:
@@ -28,58 +29,58 @@ class Edits:
     def __init__(self, memory: MemoryVerbs, user: str) -> None:
         self._memory, self._user = memory, user
 
-    @cached_property
-    def _sessions(self) -> set[str]:
-        """They are listed once, so that a first import need not ask about each conversation."""
-        sessions, after = set[str](), None
-        while True:
-            page = self._memory.sessions(self._user, limit=limits.PAGE, after=after)
-            sessions.update(session.id for session in page.sessions)
-            if not (after := page.next):
-                return sessions
-
     def marked(
         self, messages: Iterator[Named], branch: Branch, flush: Callable[[], None]
     ) -> Iterator[Named]:
         """Marks the first new message with what it replaces. `flush` stores all that waits."""
         if not (first := next(messages, None)):
-            return
-        session, messages = first.session, itertools.chain([first], messages)
-        if session not in self._sessions:
-            self._sessions.add(session)
-            yield from messages
-            return
+            return iter(())
+        messages = itertools.chain([first], messages)
+        if first.session not in self._sessions:
+            self._sessions.add(first.session)
+            return messages
         flush()
-        suffix = id_within(session, "")
+        suffix = id_within(first.session, "")
         stored = {
-            each.id.removesuffix(suffix): _Stored(each.id, each.timestamp, each.current)
-            for each in self._messages(session)
+            m.id: _Stored(m.id.removesuffix(suffix), m.timestamp, m.current, hash(m.raw_text))
+            for m in self._messages(first.session)
         }
-        shown = [as_id(id) for id in branch.shown]
-        last_common = max((n for n, id in enumerate(shown) if id in stored), default=-1)
-        continuation = set(shown[last_common + 1 :])
-        replaced = set(map(as_id, branch.replaced))
-        outdated = {each.id for id, each in stored.items() if each.current and id in replaced}
+        return self._compared(messages, branch, stored)
+
+    def reworded(self, named: Named) -> Named:
+        """Some programs edit a message in place, so its new wording needs another id."""
+        id = str(named.message.id)
+        message = named.message.model_copy(update={"id": id_within(named.session, id)})
+        return self._replacing(named._replace(message=message, edited=False), {id})
+
+    def _compared(
+        self, messages: Iterator[Named], branch: Branch, stored: dict[str, _Stored]
+    ) -> Iterator[Named]:
+        known = {each.id_in_file for each in stored.values()}
+        shown, replaced = [*map(as_id, branch.shown)], {*map(as_id, branch.replaced)}
+        continuation = set(itertools.takewhile(lambda id: id not in known, reversed(shown)))
+        outdated = {id for id, m in stored.items() if m.current and m.id_in_file in replaced}
         absent = _absent(stored, {*shown, *replaced}) if branch.whole else []
         older = False
         for named in messages:
-            if absent and named.message.id in continuation:
+            message = named.message
+            if absent and message.id in continuation:
                 # The file and the session part ways here, and the later of the two wins.
-                time = named.message.timestamp
-                if not (older := bool(time and time < absent[0].timestamp and not outdated)):
-                    outdated.update(each.id for each in absent)
+                time, theirs = message.timestamp, stored[absent[0]].timestamp
+                if not (older := bool(time and time < theirs and not outdated)):
+                    outdated.update(absent)
                 absent = []
-            if named.message.id in stored:
-                yield named
+            if message.id in known:
+                yield named._replace(edited=_differs(named, stored.get(str(message.id))))
             elif older:
-                yield named._replace(message=named.message.model_copy(update={"superseded": True}))
+                yield named._replace(message=message.model_copy(update={"superseded": True}))
             elif outdated:
                 yield self._replacing(named, outdated)
                 outdated = set()
             else:
                 yield named
 
-    def _replacing(self, named: Named, outdated: set[str]) -> Named:
+    def _replacing(self, named: Named, outdated: Collection[str]) -> Named:
         """A write supersedes all from `replaces` on, except the messages that it sends again."""
         tail = itertools.dropwhile(lambda m: m.id not in outdated, self._messages(named.session))
         if not (first := next(tail, None)):
@@ -87,19 +88,31 @@ class Edits:
         kept = [m for m in tail if m.id not in outdated and m.recallable]
         return named._replace(replaces=first.id, kept=kept)
 
+    @cached_property
+    def _sessions(self) -> set[str]:
+        """They are listed once, so that a first import need not ask about each conversation."""
+        listed = _all_pages("sessions", partial(self._memory.sessions, self._user))
+        return {session.id for session in listed}
+
     def _messages(self, session: str) -> Iterator[StoredMessage]:
-        after = None
-        while True:
-            page = self._memory.messages(self._user, session, limit=limits.PAGE, after=after)
-            yield from page.messages
-            if not (after := page.next):
-                return
+        return _all_pages("messages", partial(self._memory.messages, self._user, session))
 
 
-def _absent(stored: dict[str, _Stored], in_file: set[str | None]) -> list[_Stored]:
+def _all_pages(name: str, read_page: Callable[..., Any]) -> Iterator[Any]:
+    yield from getattr(page := read_page(limit=limits.PAGE), name)
+    while page.next:
+        yield from getattr(page := read_page(limit=limits.PAGE, after=page.next), name)
+
+
+def _absent(stored: dict[str, _Stored], in_file: set[str | None]) -> list[str]:
     """Returns what an earlier file brought and this one lacks. Not all keep their old branches."""
     return [
-        each
+        id
         for id, each in stored.items()
-        if each.current and id not in in_file and not _MADE_BY_THE_SERVER.fullmatch(id)
+        if each.current and each.id_in_file not in in_file and not _MADE_BY_THE_SERVER.fullmatch(id)
     ]
+
+
+def _differs(named: Named, stored: _Stored | None) -> bool:
+    texts = named.message.raw_text, (named.message.longrecall_uncleaned or {}).get("content")
+    return bool(stored and stored.text_hash not in map(hash, texts))

@@ -34,7 +34,8 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, Unicod
 
 
 def in_folder(folder: Path) -> list[Path]:
-    names = [path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()]
+    paths = (p for p in folder.rglob("*") if p.is_file() and _is_used(p.name, p.stat().st_size))
+    names = [path.relative_to(folder).as_posix() for path in paths]
     return [folder / name for name in _chosen(str(folder), names, folder.resolve().name)]
 
 
@@ -55,7 +56,7 @@ class _Unpacker:
     def members(self, file: IO[bytes], name: str) -> Iterator[tuple[str, IO[bytes]]]:
         outermost = name == self._name
         with reading(name), zipfile.ZipFile(cast(IO[bytes], _ShortReads(file, name))) as archive:
-            names = archive.namelist()
+            names = [m.filename for m in archive.infolist() if _is_used(m.filename, m.file_size)]
             # An export in several parts has some with nothing but attachments.
             chosen = _chosen(name, names) if outermost else _fitting(names, _JSON)
             self._check([archive.getinfo(member) for member in chosen], name)
@@ -116,6 +117,11 @@ def reading(name: str) -> Iterator[None]:
         ) from None
     except OSError as error:
         raise InvalidInput(f"{name}: {error.strerror or error}.") from None
+
+
+def _is_used(name: str, size: int) -> bool:
+    """An agent leaves an empty log for a session in which nothing was said."""
+    return size > 0 or not name.endswith(".jsonl")
 
 
 def _chosen(location: str, names: Sequence[str], folder: str = "") -> list[str]:

@@ -23,29 +23,34 @@ from longrecall.importers.report import Imported
 from longrecall.importers.transcript import read_log
 
 _CONVERSATION_FIELDS = {"mapping", "chat_messages", "messages", "conversations"}
+_MAX_UNKNOWN_RECORDS = 3
 _SESSIONS = ("session", "session_id", "conversation_id", "id")
 
 
 def conversations(records: Iterator[Record], report: Imported) -> Iterator[Conversation]:
     """Groups a file's records into conversations. Read each to its end before taking the next."""
-    if not (first := next(records, None)):
-        return
-    records = itertools.chain([first], records)
-    head = first.value if isinstance(first.value, dict) else {}
-    if "data_files" in head:
-        raise InvalidInput(f"{first.location}: {claude.about_index(head)}")
-    if gemini_cli.fits(head):
-        yield from read_log(records, gemini_cli.Reader, report)
-    elif codex.fits(head):
-        yield from read_log(records, codex.Reader, report)
-    elif codex.fits_early(head):
-        yield Conversation(None, None, records, codex.convert_early)
-    elif claude_code.fits(head):
-        yield from read_log(records, claude_code.Reader, report)
-    elif takeout.fits(head):
-        yield Conversation(None, None, records, takeout.convert)
-    else:
-        yield from _grouped(records, report)
+    passed: list[Record] = []
+    # A log may open with lines of a kind that is newer than its reader.
+    for record in itertools.islice(records, _MAX_UNKNOWN_RECORDS):
+        passed.append(record)
+        if not isinstance(head := record.value, dict) or "role" in head:
+            break
+        every = itertools.chain(passed, records)
+        if gemini_cli.fits(head):
+            return read_log(every, gemini_cli.Reader, report)
+        if _is_conversation(head):
+            break
+        if codex.fits(head):
+            return read_log(every, codex.Reader, report)
+        if claude_code.fits(head):
+            return read_log(every, claude_code.Reader, report)
+        if codex.fits_early(head):
+            return iter([Conversation(None, None, every, codex.convert_early)])
+        if takeout.fits(head):
+            return iter([Conversation(None, None, every, takeout.convert)])
+        if "data_files" in head:
+            raise InvalidInput(f"{record.location}: {claude.about_index(head)}")
+    return _grouped(itertools.chain(passed, records), report)
 
 
 def _grouped(records: Iterator[Record], report: Imported) -> Iterator[Conversation]:
@@ -83,7 +88,7 @@ def _read(record: Record, report: Imported) -> Iterator[Conversation]:
     elif open_webui.fits(fields):
         yield open_webui.read(record, report)
     elif librechat.fits(fields):
-        yield librechat.read(record, report)
+        yield from librechat.read(record, report)
     elif "messages" in fields:
         yield _list(record.location, fields, "messages")
     elif (listed := _openai_items(fields)) is not None:

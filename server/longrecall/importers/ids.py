@@ -33,6 +33,8 @@ class Named(NamedTuple):
     message: Message
     size: int
     may_be_copy: bool = False
+    edited: bool = False
+    """Whether its id is stored with another text, in a file that shows the current one."""
     replaces: str | None = None
     kept: Sequence[Message] = ()
     """The stored messages after `replaces` that are to stay current."""
@@ -103,6 +105,8 @@ class IdAssigner:
                 self._report.skip(str(reason))
             except InvalidInput as error:
                 self._report.refuse(location, error)
+            except RecursionError:
+                self._report.refuse(location, "the message is nested too deep.")
             else:
                 yield from turns
 

@@ -206,6 +206,8 @@ class Importer:
             # Many programs number messages within a conversation, or copy them into a branch.
             renamed = message.model_copy(update={"id": id_within(session, str(message.id))})
             self._store(session, [named._replace(message=renamed)])
+        elif self._edits and named.edited:
+            self._store(session, [self._edits.reworded(named)])
         elif isinstance(error, Conflict) and message.longrecall_uncleaned:
             # It may have been stored before this text was cleaned.
             plain = message.longrecall_uncleaned | {"longrecall_uncleaned": None}

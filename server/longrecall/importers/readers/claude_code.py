@@ -32,7 +32,8 @@ _FLAGS = ("isMeta", "isCompactSummary", "isVisibleInTranscriptOnly", "isApiError
 
 def fits(line: Fields) -> bool:
     match line:
-        case {"role": _} | {"messageId": int()}:
+        case {"messageId": int()}:
+            # Gemini CLI's list of prompts has a type and a session too.
             return False
         case {"type": "user" | "assistant", "message": {"content": _}} | {
             "type": "summary",
@@ -65,6 +66,8 @@ class Reader:
             case {"attachment": {"type": "queued_command", "prompt": content} as queued}:
                 # This is what the user typed while the agent was at work.
                 self._add(location, queued | line | {"parentUuid": None}, "user", content)
+            case {"message": {"content": _}}:
+                raise Skipped(NOT_SAID)
 
     def _note_title(self, line: Fields) -> None:
         match line:

@@ -19,7 +19,12 @@ _REFERENCED_FILES = "--- Content from referenced files ---"
 
 
 def fits(line: Fields) -> bool:
-    return "sessionId" in line and ("projectHash" in line or "startTime" in line)
+    match line:
+        case {"sessionId": _, "projectHash": _}:
+            return True
+        case {"sessionId": _, "messages": [{"type": "user"} as first, *_]}:
+            return "role" not in first
+    return False
 
 
 class Reader:

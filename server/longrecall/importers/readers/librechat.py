@@ -1,8 +1,10 @@
 """LibreChat's JSON export of a conversation, as a list or as a tree, with or without branches."""
 
 import re
+import tempfile
 from collections.abc import Iterator
 
+from longrecall import limits
 from longrecall.errors import InvalidInput
 from longrecall.importers.cleaning import clean_reply, joined, texts_of
 from longrecall.importers.conversation import (
@@ -13,6 +15,7 @@ from longrecall.importers.conversation import (
     Fields,
     Skipped,
     branch_of,
+    check_tree_size,
     items,
     path_to,
 )
@@ -20,6 +23,15 @@ from longrecall.importers.records import Record
 from longrecall.importers.report import Imported
 from longrecall.importers.spool import Spool
 
+_FIELDS = (
+    "messageId",
+    "parentMessageId",
+    "createdAt",
+    "isCreatedByUser",
+    "error",
+    "text",
+    "content",
+)
 _THINKING = re.compile(r"\A:::thinking\n.*?\n:::\s*", re.DOTALL)
 # The marks of a web search are private-use characters, which models also write out as escapes.
 _CITATION = re.compile(r" ?(?:\ue202|\\ue202)turn\d+[a-z]+\d+|[\ue200-\ue206]|\\ue20[0-6]")
@@ -35,26 +47,33 @@ def fits(value: Fields) -> bool:
     return False
 
 
-def read(record: Record, report: Imported) -> Conversation:
+def read(record: Record, report: Imported) -> Iterator[Conversation]:
     chat = record.value
-    name = "messagesTree" if "messagesTree" in chat else "messages"
-    nodes = {str(node["messageId"]): node for node in _flat(items(record.location, chat, name))}
-    named = {id: str(node.get("parentMessageId")) for id, node in nodes.items()}
-    parents = {id: parent if parent in nodes else None for id, parent in named.items()}
-    # The file does not say which branch was on the screen. LibreChat opens with the newest.
+    roots = items(record.location, chat, "messagesTree" if "messagesTree" in chat else "messages")
+    with tempfile.SpooledTemporaryFile(2**20) as file:
+        nodes = Spool(file, _flat(roots))
+        check_tree_size(nodes)
+        numbers = {id: number for number, (id, _) in enumerate(nodes)}
+        shown = (chat.get("branches") is not False and _newest_branch(nodes)) or list(numbers)
+        report.skip(OTHER_BRANCH, len(numbers) - len(shown))
+        turns = (
+            Record(f"{record.location}, message {id[:40]}", nodes[numbers[id]][1]) for id in shown
+        )
+        session, branch = chat["conversationId"], branch_of(shown, numbers)
+        yield Conversation(session, None, turns, _convert, True, chat.get("title"), branch)
+
+
+def _newest_branch(nodes: Spool) -> list[str] | None:
+    """The file does not say which branch was on the screen. LibreChat opens with the newest."""
+    times = {id: str(node.get("createdAt"))[:40] for id, node in nodes}
+    named = ((id, str(node.get("parentMessageId"))) for id, node in nodes)
+    parents = {id: parent if parent in times else None for id, parent in named}
     inner = set(parents.values())
-    leaves = [id for id in reversed(nodes) if id not in inner]
-    leaf = max(leaves, key=lambda id: str(nodes[id].get("createdAt")), default="")
-    shown = (chat.get("branches") is not False and path_to(leaf, parents)) or list(nodes)
-    report.skip(OTHER_BRANCH, len(nodes) - len(shown))
-    turns = (Record(f"{record.location}, message {id[:40]}", nodes[id]) for id in shown)
-    branch = branch_of(shown, nodes)
-    return Conversation(
-        chat["conversationId"], None, turns, _convert, True, chat.get("title"), branch
-    )
+    leaves = [id for id in reversed(times) if id not in inner]
+    return path_to(max(leaves, key=times.__getitem__, default=""), parents)
 
 
-def _flat(roots: Iterator[Record]) -> Iterator[Fields]:
+def _flat(roots: Iterator[Record]) -> Iterator[tuple[str, Fields]]:
     """Yields each message before its children."""
     for location, root, _ in roots:
         waiting = [root]
@@ -63,7 +82,7 @@ def _flat(roots: Iterator[Record]) -> Iterator[Fields]:
                 raise InvalidInput(f'{location} has a message without a "messageId".')
             if isinstance(children := node.get("children"), list):
                 waiting.extend(reversed(children))
-            yield node
+            yield str(node["messageId"])[: limits.ID_CHARACTERS], {k: node.get(k) for k in _FIELDS}
 
 
 def _convert(turn: Fields) -> list[Fields]:
