@@ -1,4 +1,4 @@
-"""A small OpenAI-compatible server on loopback that refuses what OpenAI refuses.
+"""A small model server on loopback, for all three protocols. It refuses what providers refuse.
 
     with upstream() as llm:
         Settings(llm_url=llm.url, llm_model="chat")
@@ -9,12 +9,15 @@
 which may raise `Drop`.
 """
 
+import itertools
 import json
 import re
 import threading
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests import providers
 
 _FIELDS = {
     "system": {"content", "name"},
@@ -112,6 +115,10 @@ class Upstream(ThreadingHTTPServer):
         self.requests, self.headers = [], []
         self.others = []
         """The method, target and body of each call that is no chat and no list of models."""
+        self.inputs = []
+        """For each Responses request, all items that the model reads, earlier ones included."""
+        self.held = {}
+        """The items of each response and of those before it, by its id."""
         self.query = ""
         self.answer = lambda body: f"This is reply {len(self.requests)}."
 
@@ -149,6 +156,12 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         data = self.rfile.read(int(self.headers["Content-Length"]))
         self.server.headers.append(self.headers)
+        path = self.path.removesuffix("?beta=true")
+        if path in ("/v1/messages/count_tokens", "/v1/responses/input_tokens"):
+            self.server.others.append((self.command, self.path, data))
+            return self._send(200, {"object": "response.input_tokens", "input_tokens": len(data)})
+        if path in ("/v1/messages", "/v1/responses"):
+            return self._take_turn(path, json.loads(data))
         if self.path != "/v1/chat/completions" + self.server.query:
             return self._other(data)
         body = json.loads(data)
@@ -170,6 +183,38 @@ class _Handler(BaseHTTPRequestHandler):
         whole = {"object": "chat.completion", "choices": choices, "usage": _USAGE}
         return self._send(200, head | whole)
 
+    def _take_turn(self, path, body):
+        server, items = self.server, []
+        if path == "/v1/messages":
+            fault = providers.fault_in_messages(body["messages"], body.get("system"))
+        else:
+            earlier = body.get("previous_response_id")
+            known = {item.get("id"): item for held in server.held.values() for item in held}
+            items = [*(server.held[earlier] if earlier else ()), *providers.items_of(body["input"])]
+            items = [known[i["id"]] if i.get("type") == "item_reference" else i for i in items]
+            fault = providers.fault_in_items(items)
+            server.inputs.append(items)
+        if fault or "longrecall" in body:
+            return self._fail(Failure(400, fault or "Unknown argument."))
+        server.requests.append(body)
+        if isinstance(answer := server.answer(body), Failure):
+            return self._fail(answer)
+        write = providers.response_events if items else providers.message_events
+        events = write(
+            answer if isinstance(answer, dict) else {"content": answer}, len(server.requests)
+        )
+        if body.get("stream"):
+            self._begin_stream()
+        try:
+            for number in itertools.count():
+                event = next(events) | {"sequence_number": number}
+                if whole := event.get("response"):
+                    server.held[whole["id"]] = items + whole["output"]
+                if body.get("stream"):
+                    self._chunk(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode())
+        except StopIteration as end:
+            return self._chunk(b"") if body.get("stream") else self._send(200, end.value)
+
     def _other(self, data):
         self.server.others.append((self.command, self.path, data))
         if not self.path.startswith(("/v1/embeddings", "/v1/audio/", "/v1/files", "/v1/models/")):
@@ -177,11 +222,14 @@ class _Handler(BaseHTTPRequestHandler):
         vector = {"object": "embedding", "index": 0, "embedding": [0.5]}
         return self._send(200, {"object": "list", "data": [vector], "text": "Heard."})
 
-    def _stream(self, body, head, answer, reason):
+    def _begin_stream(self):
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.send_header("Transfer-Encoding", "chunked")
         self.end_headers()
+
+    def _stream(self, body, head, answer, reason):
+        self._begin_stream()
         for delta in _deltas(answer):
             self._event(head | {"choices": [{"index": 0, "delta": delta, "finish_reason": None}]})
         self._event(head | {"choices": [{"index": 0, "delta": {}, "finish_reason": reason}]})

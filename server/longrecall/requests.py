@@ -1,14 +1,17 @@
 """What a caller may ask for."""
 
+import json
+from abc import ABC, abstractmethod
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal, Self, TypedDict, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, Self, TypedDict, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from longrecall import limits
 from longrecall.fields import Id, Metadata, Moment, Text, Zone
-from longrecall.formats import convert
+from longrecall.formats import convert, openai_chat
 from longrecall.messages import Format, Message, Role
+from longrecall.results import Recall
 from longrecall.sizes import check_values
 
 Strategy = Literal["recall", "full", "window", "truncate", "summary", "hybrid"]
@@ -176,13 +179,58 @@ class ChatOptions(RecallRequest):
         return self
 
 
-class CompletionRequest(_Bounded):
-    """An OpenAI chat completions request. Fields that are not named here are passed on."""
+class ModelRequest(_Bounded, ABC):
+    """A request for a language model, in one of the protocols that the proxy speaks."""
 
     model_config = ConfigDict(extra="allow")
 
-    messages: _Messages[SentMessage]
+    format: ClassVar[Format]
+    defining: ClassVar[tuple[str, ...]]
+    """The fields that the model reads besides the messages."""
+
     longrecall: ChatOptions | None = Field(None, description="Recall fields. Not passed on.")
+
+    @abstractmethod
+    def said(self) -> list[Message]:
+        """Returns its system prompt and messages, as the log would hold them."""
+
+    @abstractmethod
+    def body_with(self, recall: Recall) -> dict[str, Any]:
+        """Returns the request for the model, with a prompt in place of the client's messages."""
+
+    @abstractmethod
+    def body_adding(self, block: str, *, last: bool) -> dict[str, Any]:
+        """Returns the client's own request, with the block in its last or first question."""
+
+    @property
+    def follows(self) -> str | None:
+        """The id of the reply that it continues, if the model's server holds the conversation."""
+        return None
+
+    def passed_on(self) -> dict[str, Any]:
+        return dict(self.model_extra or {})
+
+    def definitions(self) -> list[str]:
+        given = filter(None, map(self.passed_on().get, self.defining))
+        return [json.dumps(each, ensure_ascii=False) for each in given]
+
+
+class CompletionRequest(ModelRequest):
+    """An OpenAI chat completions request. Fields that are not named here are passed on."""
+
+    format: ClassVar[Format] = "openai"
+    defining: ClassVar = ("tools", "functions", "response_format")
+
+    messages: _Messages[SentMessage]
+
+    def said(self) -> list[Message]:
+        return list(map(openai_chat.read, self.messages))
+
+    def body_with(self, recall: Recall) -> dict[str, Any]:
+        return openai_chat.body_with(self.passed_on(), recall.messages)
+
+    def body_adding(self, block: str, *, last: bool) -> dict[str, Any]:
+        return self.passed_on() | {"messages": openai_chat.adding(block, self.messages, last=last)}
 
 
 class NextMessage(CompletionRequest):

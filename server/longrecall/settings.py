@@ -45,6 +45,8 @@ class Settings(BaseModel):
     llm_url: str | None = None
     llm_api_key: SecretStr | None = None
     llm_model: str | None = None
+    anthropic_url: str | None = None
+    anthropic_api_key: SecretStr | None = None
     summary_model: str | None = None
     extract_model: str | None = None
     user_header: str = Field("X-Longrecall-User", pattern=_HEADER_NAME)

@@ -43,6 +43,9 @@ _BASES = "/v1", "/v1/users/{user}", "/v1/users/{user}/sessions/{session}"
 CHATTING |= {"POST /v1/chat/completions", "GET /v1/models"}
 CHATTING |= {f"POST {base}/{{call:stateless}}" for base in _BASES}
 CHATTING |= {f"GET {base}/{{call:model}}" for base in _BASES}
+_PROXIED = "responses", "responses/input_tokens", "v1/messages", "v1/messages/count_tokens"
+CHATTING |= {f"POST {base}/{c}".replace("/v1/v1", "/v1") for base in _BASES for c in _PROXIED}
+CHATTING |= {f"GET {base}/v1/models" for base in _BASES[1:]}
 CALLS = {"{call:stateless}": "embeddings", "{call:model}": "models/m", "{call:stateful}": "files"}
 ADMINISTERING = {
     *(f"{verb} {base}/{{call:stateful}}" for verb in ("GET", "POST", "DELETE") for base in _BASES),

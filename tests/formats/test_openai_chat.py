@@ -2,11 +2,11 @@ import json
 
 import pytest
 
-from longrecall.formats.openai_chat import StreamedReply, reply_in
+from longrecall.formats.openai_chat import StreamedCompletion, reply_in
 
 
 def streamed(*deltas, done=True):
-    reply = StreamedReply()
+    reply = StreamedCompletion()
     for delta in deltas:
         reply.read(b"data: " + json.dumps({"choices": [{"delta": delta}]}).encode())
     if done:

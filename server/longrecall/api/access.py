@@ -77,6 +77,8 @@ class _GuardedRoute(APIRoute):
             user = request.path_params.get("user", "")
             if need == "llm" and not user:
                 user = named_user(request) or (key.user if key else "")
+            elif key and need == "read" and "user" not in request.path_params:
+                user = key.user
             if key and user != key.user:
                 raise Forbidden("This key is bound to another user.")
             request.state.held.enter_context(service.admitted(user))
@@ -91,7 +93,9 @@ class _GuardedRoute(APIRoute):
 
 def _secret_of(request: Request) -> str:
     scheme, _, secret = request.headers.get("authorization", "").partition(" ")
-    if scheme.lower() != "bearer" or not (secret := secret.strip()):
+    # Anthropic's clients send it in a header of their own.
+    secret = secret if scheme.lower() == "bearer" else request.headers.get("x-api-key", "")
+    if not (secret := secret.strip()):
         raise Unauthorized("Send `Authorization: Bearer KEY`. `longrecall key` prints the key.")
     return secret
 

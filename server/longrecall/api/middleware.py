@@ -61,7 +61,8 @@ class RequestMiddleware:
         except asyncio.CancelledError:
             # uvicorn cancels what is left when it stops, and would answer a plain-text 500.
             if not status:
-                await problem_of(Unavailable(STOPPING))(scope, receive, send_with_id)
+                stopping = problem_of(scope["path"], Unavailable(STOPPING))
+                await stopping(scope, receive, send_with_id)
         except Exception as error:  # noqa: BLE001 (uvicorn would log the error's text)
             if status and isinstance(error.__cause__, LongrecallError):
                 # Starlette wraps an error that comes too late to be answered.
@@ -70,7 +71,7 @@ class RequestMiddleware:
                 logger.error("request=%s failed: %s", id, without_text(error))
                 error = LongrecallError(f"The server failed. Its log says why, at request={id}.")
             if not status and isinstance(error, LongrecallError):
-                await problem_of(error)(scope, receive, send_with_id)
+                await problem_of(scope["path"], error)(scope, receive, send_with_id)
         finally:
             self._report(scope, id, status, time.perf_counter() - began)
 

@@ -14,7 +14,7 @@ from longrecall.api.pools import Pools
 from longrecall.api.quotas import Quota
 from longrecall.errors import Overloaded, Unavailable
 from longrecall.folder import DataFolder
-from longrecall.llm.upstream import Llm
+from longrecall.llm.upstream import Anthropic, Llm
 from longrecall.memory import Memory
 from longrecall.settings import Settings
 
@@ -31,6 +31,7 @@ class Service:
         self._in_flight = Counter[str]()
         self.stopping = False
         self.llm = Llm(settings)
+        self.anthropic = Anthropic(settings)
         self.pools = Pools(remote_stores=bool(settings.database_url or settings.qdrant_url))
         self.body_bytes = Quota(8 * limits.BODY_BYTES, limits.BODY_BYTES)
         self.body_values = Quota(4 * limits.VALUES, limits.VALUES)

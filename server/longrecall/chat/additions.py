@@ -16,6 +16,7 @@ from longrecall.messages import INSTRUCTING_ROLES, OWN_FIELDS, Message, SortKey
 
 Habit = Literal["resends", "sends only what is new", "unknown"]
 """What is known of how a client sends its history."""
+_STORED = {"metadata", "longrecall_format"}
 
 
 class Addition(NamedTuple):
@@ -139,7 +140,7 @@ def _hides(db: Connection, match: Match, new: Sequence[Message], habit: Habit) -
 
 
 def _to_store(message: Message, ahead_of: MessageRef | None = None) -> Message:
-    fields = message.model_dump(exclude_unset=True, exclude=OWN_FIELDS - {"metadata"})
+    fields = message.model_dump(exclude_unset=True, exclude=OWN_FIELDS - _STORED)
     if ahead_of:
         fields["timestamp"] = moment_at(ahead_of.sort_key.time - 1)
     return Message(**fields)

@@ -1,36 +1,32 @@
 """Remembers what was recalled for a question, so that its tool calls all get the same block."""
 
-import threading
-from collections import OrderedDict
 from collections.abc import Hashable, Sequence
 
 from sqlalchemy import Connection
 
+from longrecall.chat.recent import Recent
 from longrecall.facts.store.records import parse_id
 from longrecall.log import facts, messages
 from longrecall.log.users import UserRow
 from longrecall.prompt.block import Block
+
+ShownFacts = frozenset[tuple[int, str]]
+"""The id and text of each."""
 
 _MAX_BLOCKS = 1024
 
 
 class BlockCache:
     def __init__(self) -> None:
-        self._blocks: OrderedDict[Hashable, tuple[int, Block]] = OrderedDict()
-        self._lock = threading.Lock()
+        self._blocks = Recent[Hashable, tuple[int, Block]](_MAX_BLOCKS)
 
     def get(self, user: UserRow, key: Hashable) -> Block | None:
-        with self._lock:
-            number, block = self._blocks.get((user.id, key), (0, None))
+        number, block = self._blocks.get((user.id, key)) or (0, None)
         # A user has no number before their first message, and another after an erasure.
         return block if number in (0, user.number) else None
 
     def put(self, user: UserRow, key: Hashable, block: Block) -> None:
-        with self._lock:
-            self._blocks[user.id, key] = user.number, block
-            self._blocks.move_to_end((user.id, key))
-            if len(self._blocks) > _MAX_BLOCKS:
-                self._blocks.popitem(last=False)
+        self._blocks.put((user.id, key), (user.number, block))
 
 
 def is_intact(db: Connection, user: UserRow, block: Block, more: Sequence[str] = ()) -> bool:
@@ -38,6 +34,13 @@ def is_intact(db: Connection, user: UserRow, block: Block, more: Sequence[str] =
     ids = {*more, *(hit.id for hit in block.hits)}
     if ids - messages.rows_by_id(db, user, list(ids)).keys():
         return False
-    shown = {parse_id(fact.id) or 0: fact.text for fact in block.facts}
-    stored = facts.in_force_by_id(db, user, shown) if shown else {}
-    return all(any(row.text == text for row in stored.get(id, ())) for id, text in shown.items())
+    return still_hold(db, user, facts_in(block))
+
+
+def facts_in(block: Block) -> ShownFacts:
+    return frozenset((parse_id(fact.id) or 0, fact.text) for fact in block.facts)
+
+
+def still_hold(db: Connection, user: UserRow, shown: ShownFacts) -> bool:
+    stored = facts.in_force_by_id(db, user, dict(shown)) if shown else {}
+    return all(any(row.text == text for row in stored.get(id, ())) for id, text in shown)

@@ -26,6 +26,8 @@ def plan_of(
     addition: Addition,
     reserved: int,
     waiting: Collection[str],
+    *,
+    chained: bool,
 ) -> Plan:
     """`options` are the recall fields that the request or the server's settings give."""
     options = {"layout": "cache"} | options | {"session": addition.session}
@@ -36,7 +38,8 @@ def plan_of(
     keeps_all = elastic and options.get("recent") is None
     keeps_all &= options.get("strategy", "recall") in ("recall", "full")
     only_adds = keeps_all and options.get("system") is None
-    if keeps_all and turn_start([each for each in request if each.role not in INSTRUCTING_ROLES]):
+    turns = [each for each in request if each.role not in INSTRUCTING_ROLES]
+    if keeps_all and (chained or turn_start(turns)):
         # The client keeps its own history, so the log adds only what is recalled.
         options, before = options | {"budget": limits.BUDGET}, None
     rejected = {*waiting, *(ref.id for ref in addition.rejected)}

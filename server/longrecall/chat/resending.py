@@ -4,11 +4,9 @@ Either comes as a lone user message: the first from a client that resends its hi
 from one that sends only what is new.
 """
 
-import threading
-from collections import OrderedDict
-
 from sqlalchemy import Connection
 
+from longrecall.chat.recent import Recent
 from longrecall.chat.reconciliation import Alignment
 from longrecall.chat.rewording import corrects, is_distinctive, only_numbers_differ
 from longrecall.log import refs
@@ -23,19 +21,13 @@ class ResentSessions:
     """The sessions whose client this process has lately seen resend its history."""
 
     def __init__(self) -> None:
-        self._seen: OrderedDict[tuple[int, int], None] = OrderedDict()
-        self._lock = threading.Lock()
+        self._seen = Recent[tuple[int, int], bool](_MAX_SESSIONS)
 
     def add(self, user: UserRow, session: str) -> None:
-        key = user.number, user.hash(session)
-        with self._lock:
-            self._seen[key] = None
-            self._seen.move_to_end(key)
-            if len(self._seen) > _MAX_SESSIONS:
-                self._seen.popitem(last=False)
+        self._seen.put((user.number, user.hash(session)), True)
 
     def holds(self, user: UserRow, session: str) -> bool:
-        return (user.number, user.hash(session)) in self._seen
+        return bool(self._seen.get((user.number, user.hash(session))))
 
 
 def restart(

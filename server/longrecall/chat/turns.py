@@ -9,18 +9,19 @@ from typing import Any
 from sqlalchemy import Connection
 
 from longrecall.chat.additions import Addition, Habit, addition_of
-from longrecall.chat.blocks import BlockCache, is_intact
+from longrecall.chat.blocks import BlockCache, facts_in, is_intact
+from longrecall.chat.chains import Chain, Chains, Link, not_found
 from longrecall.chat.prompts import Plan, is_clients_own, plan_of
+from longrecall.chat.references import resolved
 from longrecall.chat.resending import ResentSessions
 from longrecall.errors import Conflict, InvalidInput
 from longrecall.fields import moment_at
-from longrecall.llm import protocols
+from longrecall.formats.calls import parts_of
 from longrecall.log import Log, messages, refs, sessions, tombstones, users
 from longrecall.log.users import UserRow
 from longrecall.messages import Message, SortKey
-from longrecall.prompt.alternation import joined_contents
 from longrecall.recall import Recalled, Recaller
-from longrecall.requests import CompletionRequest, NextMessage
+from longrecall.requests import ModelRequest, NextMessage
 from longrecall.results import Recall, Reply
 from longrecall.store.locks import UserLocks
 from longrecall.text.tokens import count_tokens
@@ -40,10 +41,10 @@ class Turn:
     verbatim: bool
     """Whether the body has the client's messages as they came, the block aside."""
     stores: bool
-    deletions: int
-    """The checksum of the user's tombstones when the turn began."""
     earlier: int
     """How many stored messages precede the request's, if the prompt draws on those."""
+    link: Link
+    """What a later request needs, if it names this turn's response."""
     under_way: ExitStack = field(default_factory=ExitStack)
     """Until it is closed, other turns neither see the question nor count as edits of it."""
 
@@ -81,35 +82,46 @@ class Chat:
     _lock: UserLocks = field(default_factory=UserLocks)
     _blocks: BlockCache = field(default_factory=BlockCache)
     _resent: ResentSessions = field(default_factory=ResentSessions)
+    _chains: Chains = field(default_factory=Chains)
     _waiting: dict[str, str] = field(default_factory=dict)
     """The id of each question that the model is answering, with its user."""
 
-    def begin(self, user_id: str, session: str | None, request: CompletionRequest) -> Turn:
+    def begin(self, user_id: str, session: str | None, request: ModelRequest) -> Turn:
         with self._lock(user_id):
             return self._begin(self._user_row(user_id), session, request)
 
     def finish(self, turn: Turn, reply: Message) -> str | None:
         with turn.under_way, self._lock(turn.user.id):
-            if not turn.stores:
-                return None
-            reply = _continuing(turn.addition.prefill, reply)
-            with suppress(Conflict):
-                return self._store(turn, reply)
-            # The client has it, and will send it again as history.
-            with self._log.write(turn.user.id) as db:
-                if user := users.numbered(db, turn.user.number):
-                    said, session = user.hash(reply.content_hash), user.hash(turn.addition.session)
-                    tombstones.add(db, user, [(said ^ session, said, session)])
-            return None
+            id = (
+                self._keep(turn, _continuing(turn.addition.prefill, reply)) if turn.stores else None
+            )
+            if reply.id:
+                self._chains.add(turn.user, reply.id, turn.link._replace(reply=id))
+            return id
 
-    def _begin(self, user: UserRow, session: str | None, request: CompletionRequest) -> Turn:
+    def _keep(self, turn: Turn, reply: Message) -> str | None:
+        with suppress(Conflict):
+            return self._store(turn, reply)
+        # The client has it, and will send it again as history.
+        with self._log.write(turn.user.id) as db:
+            if user := users.numbered(db, turn.user.number):
+                said, session = user.hash(reply.content_hash), user.hash(turn.addition.session)
+                tombstones.add(db, user, [(said ^ session, said, session)])
+        return None
+
+    def _begin(self, user: UserRow, session: str | None, request: ModelRequest) -> Turn:
         options = {**self._defaults, **(request.longrecall.given() if request.longrecall else {})}
+        options["format"] = request.format
         stores, backfill = options.pop("store", True), options.pop("backfill", False)
-        session, sent = session or options.get("session"), protocols.messages_in(request)
+        session, follows = session or options.get("session"), request.follows
         waiting = [id for id, asker in self._waiting.copy().items() if asker == user.id]
         habit = self._habit(user, session, request)
         with self._log.read() as db:
             deletions = tombstones.checksum(db, user)
+            chain = self._chains.find(db, user, session, follows) if follows else Chain()
+            session = session or chain.session
+            sent, as_given = resolved(db, user, session, request.said())
+            sent = chain.ahead_of(sent) if follows else sent
             try:
                 addition = addition_of(
                     db, user, session, sent, backfill=backfill, waiting=waiting, habit=habit
@@ -117,17 +129,22 @@ class Chat:
             except ValueError as error:
                 raise InvalidInput(f"messages: one {error}. Nothing was stored.") from None
 
-        reserved = sum(map(count_tokens, protocols.definitions_in(request)))
-        plan = plan_of(options, sent, addition, reserved, waiting)
+        reserved = sum(map(count_tokens, request.definitions()))
+        plan = plan_of(options, sent, addition, reserved, waiting, chained=bool(follows))
         setting = deletions, addition.session if stores else session
         recalled = self._recall(user, plan, (*setting, repr(options | {"now": None})))
         if not set(recalled.recall.recent) - addition.unstored:
-            raise InvalidInput("messages: there is nothing to answer. Add a user message.")
-        if verbatim := plan.only_adds and is_clients_own(recalled.prompt, sent, addition):
-            join = partial(_with_block, recalled.recall.context)
-            body = protocols.body_adding(request, join, last=plan.lookup.layout == "cache")
+            # The results of calls that were never stored are known to the model's server alone.
+            if chain.logged or not sent:
+                raise InvalidInput("messages: there is nothing to answer. Add a user message.")
+            stores = False
+        verbatim = plan.only_adds and is_clients_own(recalled.prompt, sent, addition)
+        if verbatim := verbatim and as_given and chain.intact:
+            body = request.body_adding(recalled.recall.context, last=plan.lookup.layout == "cache")
+        elif chain.logged:
+            body = request.body_with(recalled.recall)
         else:
-            body = protocols.body_with(request, recalled.recall.messages)
+            raise not_found("was not stored here, so it can neither be shortened nor cleaned")
 
         earlier = self._earlier(user, addition.session, plan)
         if stores and addition.resent:
@@ -136,14 +153,16 @@ class Chat:
             self._add(user, addition)
             user = self._user_row(user.id)
             addition = addition._replace(rejected=())
-        turn = Turn(user, addition, recalled, body, verbatim, stores, deletions, earlier)
+        facts = facts_in(recalled.prompt.block).union(chain.facts if verbatim else ())
+        link = Link(user.number, addition.session, None, deletions, facts, stores and chain.logged)
+        turn = Turn(user, addition, recalled, body, verbatim, stores, earlier, link)
         for message in addition.new[-1:] if stores else ():
             if message.role == "user" and message.id:
                 self._waiting[message.id] = user.id
                 turn.under_way.callback(self._waiting.pop, message.id, None)
         return turn
 
-    def _habit(self, user: UserRow, session: str | None, request: CompletionRequest) -> Habit:
+    def _habit(self, user: UserRow, session: str | None, request: ModelRequest) -> Habit:
         if isinstance(request, NextMessage):
             return "sends only what is new"
         return "resends" if session and self._resent.holds(user, session) else "unknown"
@@ -190,7 +209,7 @@ class Chat:
         user, session, asked = turn.user, turn.addition.session, turn.stored_ids[-1]
         outdated = [ref.id for ref in turn.addition.rejected]
         with self._log.read() as db:
-            rows = messages.rows_by_id(db, user, [asked, *outdated])
+            rows = messages.rows_by_id(db, user, [asked, *outdated, reply.id or asked])
             if not (row := rows.get(asked)):
                 raise Conflict("The question was deleted meanwhile.")
             place = SortKey(row.sort_time, row.sequence)
@@ -208,19 +227,25 @@ class Chat:
             return following.id if following.content_hash == reply.content_hash else None
         elif following and following.role == "user" and not replaces:
             fields = {"timestamp": moment_at(row.sort_time)}
+        if reply.id in rows:
+            # Some servers give every response the same id.
+            fields["id"] = None
         batch, intact = [reply.model_copy(update=fields)], partial(_is_intact, turn)
         return self._writer.add(user, session, batch, replaces=replaces, only_if=intact).ids[0]
-
-
-def _with_block(block: str, content: object) -> object:
-    return joined_contents([block, content]) if block else content
 
 
 def _continuing(prefill: str, reply: Message) -> Message:
     """Puts a prefill ahead of the reply, unless the model's server has repeated it."""
     if reply.raw_text.startswith(prefill):
         return reply
-    return reply.model_copy(update={"content": prefill + reply.raw_text})
+    match reply.parts:
+        case []:
+            content: object = prefill + reply.raw_text
+        case [{"type": "text" | "output_text", "text": text} as first, *rest]:
+            content = [first | {"text": prefill + text}, *rest]
+        case parts:
+            content = [*parts_of(prefill), *parts]
+    return reply.model_copy(update={"content": content})
 
 
 def _is_intact(turn: Turn, db: Connection, user: UserRow) -> bool:
@@ -236,5 +261,5 @@ def _is_intact(turn: Turn, db: Connection, user: UserRow) -> bool:
     return state is not None and (
         not recall.summary
         or state.history_version == turn.recalled.history_version
-        or tombstones.checksum(db, user) == turn.deletions
+        or tombstones.checksum(db, user) == turn.link.deletions
     )

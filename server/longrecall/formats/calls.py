@@ -1,4 +1,4 @@
-"""Tool calls. A chat message lists them apart, and the other formats put them among its parts."""
+"""Joins parts and tool calls. A chat message lists its calls apart, and other formats do not."""
 
 import itertools
 import json
@@ -24,6 +24,14 @@ def parts_of(content: str | list[Part] | None) -> list[Part]:
     if isinstance(content, list):
         return content
     return [{"type": "text", "text": content}] if content else []
+
+
+def joined_contents(contents: Iterable[Any]) -> str | list[Part]:
+    """Returns a text, unless one of the contents is a list of parts."""
+    said = list(filter(None, contents))
+    if all(isinstance(each, str) for each in said):
+        return "\n\n".join(said)
+    return [part for content in said for part in parts_of(content)]
 
 
 def merged(pieces: Sequence[ChatMessage], format: Format) -> ChatMessage:

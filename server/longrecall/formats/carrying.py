@@ -57,6 +57,14 @@ def format_of(message: Message) -> Format:
     return "openai"
 
 
+def marked(message: Message, format: Format) -> Message:
+    """Records the format that a message came in, if that matters and does not show."""
+    plain = not (message.parts or message.model_extra)
+    if plain or format_of(message) == format:
+        return message
+    return message.model_copy(update={"longrecall_format": format})
+
+
 def carried(message: Message, format: Format) -> ChatMessage:
     """Returns a chat message with only what the format can carry, ready for its `write`."""
     role, extra = message.role, message.model_extra or {}

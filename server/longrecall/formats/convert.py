@@ -1,17 +1,18 @@
 """Reads messages of any format, and writes them in any other."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from longrecall import limits
 from longrecall.fields import checked
 from longrecall.formats import anthropic, openai_responses
 from longrecall.formats.calls import whole_replies
-from longrecall.formats.carrying import carried
+from longrecall.formats.carrying import carried, marked
 from longrecall.messages import ChatMessage, Format, Message, Part
 
+_Messages = Annotated[list[Message], Field(fail_fast=True)]
 _HOLDERS = ("content", "tool_calls", "output")
 """An SDK's objects may stand in these fields of a message that is otherwise a dict."""
 
@@ -24,7 +25,17 @@ class Written(NamedTuple):
 
 def read(messages: Iterable[object]) -> list[Message]:
     """Returns the messages as the log would hold them. Raises InvalidInput."""
-    return checked(list[Message], to_stored(messages), "messages")
+    return checked(_Messages, to_stored(messages), "messages")
+
+
+def read_turns(messages: Iterable[object], format: Format, name: str = "") -> list[Message]:
+    """Reads the messages of a request or a reply. Each reply is one message, and none has an id."""
+    unnamed = [
+        each | {"id": None} if isinstance(each, dict) else each for each in to_stored(messages)
+    ]
+    pieces = (each.model_dump(exclude_unset=True) for each in checked(_Messages, unnamed, name))
+    whole = checked(_Messages, list(whole_replies(pieces, format)), name)
+    return [marked(message, format) for message in whole]
 
 
 def write(messages: Iterable[Message], format: Format) -> Written:

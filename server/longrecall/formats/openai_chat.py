@@ -2,85 +2,85 @@
 
 import json
 from collections.abc import Iterable
-from contextlib import suppress
-from io import StringIO
 from typing import Any
 
-from longrecall.errors import UpstreamError
+from longrecall.fields import checked
+from longrecall.formats.anthropic import drop_old_cache_marks
+from longrecall.formats.calls import joined_contents
+from longrecall.formats.carrying import marked
+from longrecall.formats.replies import StreamedReply, expecting, extend, settled
 from longrecall.messages import OWN_FIELDS, ChatMessage, Message
 
-_MALFORMED = (ValueError, LookupError, TypeError, AttributeError)
-FUNCTION_CALL = "function_call"
+_FUNCTION_CALL = "function_call"
 """The field of a call from before there were tools. Such a call is stored with this as its id."""
 _PIECEWISE = {"content", "refusal", "text", "arguments", "input", "summary"}
 _PIECEWISE |= {"reasoning", "reasoning_content", "thinking", "transcript", "data"}
 """These fields come in pieces. A server may repeat any other in each event."""
 
 
-def with_function_calls(chats: Iterable[ChatMessage]) -> list[ChatMessage]:
-    """Gives a call from before there were tools, and its result, their old form again."""
-    messages: list[ChatMessage] = []
-    for message in map(dict, chats):
-        if [call["id"] for call in message.get("tool_calls", ())] == [FUNCTION_CALL]:
-            message[FUNCTION_CALL] = message.pop("tool_calls")[0].get("function")
-        elif message.get("tool_call_id") == FUNCTION_CALL and messages[-1].get(FUNCTION_CALL):
-            del message["tool_call_id"]
-            message |= {"role": "function", "name": messages[-1][FUNCTION_CALL]["name"]}
-        messages.append(message)
+def read(message: Message) -> Message:
+    """Reads a client's message. A function call and its result become those of a tool."""
+    if str(message.role) == "function" or (message.model_extra or {}).get(_FUNCTION_CALL):
+        message = checked(Message, _as_tool_use(message.model_dump(exclude_unset=True)), "messages")
+    return marked(message, "openai")
+
+
+def adding(block: str, sent: Iterable[Message], *, last: bool) -> list[ChatMessage]:
+    """Returns a client's own messages, with the block ahead of the last or first question."""
+    messages = [each.model_dump(exclude_unset=True, exclude=OWN_FIELDS) for each in sent]
+    asked = [message for message in messages if message["role"] == "user" and "content" in message]
+    for message in (asked[-1:] if last else asked[:1]) if block else ():
+        message["content"] = joined_contents([block, message["content"]])
     return messages
 
 
+def body_with(others: dict[str, Any], chats: Iterable[ChatMessage]) -> dict[str, Any]:
+    """Gives a call from before there were tools, and its result, their old form again."""
+    messages: list[ChatMessage] = []
+    for message in map(dict, chats):
+        if [call["id"] for call in message.get("tool_calls", ())] == [_FUNCTION_CALL]:
+            message[_FUNCTION_CALL] = message.pop("tool_calls")[0].get("function")
+        elif message.get("tool_call_id") == _FUNCTION_CALL and messages[-1].get(_FUNCTION_CALL):
+            del message["tool_call_id"]
+            message |= {"role": "function", "name": messages[-1][_FUNCTION_CALL]["name"]}
+        messages.append(message)
+    drop_old_cache_marks(tools if isinstance(tools := others.get("tools"), list) else (), messages)
+    return others | {"messages": messages}
+
+
 def reply_in(completion: bytes) -> Message:
-    try:
-        return _reply(json.loads(completion)["choices"][0]["message"])
-    except _MALFORMED:
-        raise UpstreamError(
-            "The answer of the language model's server is no chat completion. Check --llm-url."
-        ) from None
+    with expecting("chat completion", "--llm-url"):
+        return _reply(settled(json.loads(completion)["choices"][0]["message"]))
 
 
-class StreamedReply:
-    """Gathers the first choice from server-sent events."""
+class StreamedCompletion(StreamedReply):
+    """Gathers the first choice."""
 
     def __init__(self) -> None:
-        self.finished = False
-        self.failed = False
+        super().__init__()
         self._fields: dict[str, Any] = {}
 
-    def read(self, line: bytes) -> None:
-        if self.finished or self.failed or not line.startswith(b"data:"):
-            return
-        data = line.removeprefix(b"data:").strip()
+    def _read(self, data: bytes) -> None:
         self.finished = data == b"[DONE]"
-        with suppress(*_MALFORMED):
-            event = json.loads(data)
-            self.failed = bool(event.get("error"))
-            for choice in event["choices"]:
-                if not choice.get("index"):
-                    self._add(choice.get("delta") or {})
-                    self.failed |= choice.get("finish_reason") == "error"
-                    self.finished = bool(choice.get("finish_reason")) and not self.failed
+        event = json.loads(data)
+        self.failed = bool(event.get("error"))
+        for choice in event["choices"]:
+            if not choice.get("index"):
+                self._add(choice.get("delta") or {})
+                self.failed |= choice.get("finish_reason") == "error"
+                self.finished = bool(choice.get("finish_reason")) and not self.failed
 
-    def message(self) -> Message | None:
-        """Returns what has come so far, marked as interrupted unless it is complete."""
-        fields = json.loads(json.dumps(self._fields, default=StringIO.getvalue))
+    def _so_far(self) -> Message:
+        fields = settled(self._fields)
         parts = fields.get("content") or []
         if all(part.keys() == {"type", "text"} for part in parts):
             fields["content"] = "".join(part["text"] for part in parts) or None
-        with suppress(*_MALFORMED):
-            for call in fields.get("tool_calls", ()):
-                call.pop("index", None)
-                call.setdefault("id", "")
-                if (
-                    call.setdefault("type", "custom" if "custom" in call else "function")
-                    != "custom"
-                ):
-                    call["function"] = {"name": "", "arguments": ""} | call.get("function", {})
-            if self.finished:
-                return _reply(fields)
-            if any(value for name, value in fields.items() if name != "role"):
-                return _reply(fields).model_copy(update={"interrupted": True})
-        return None
+        for call in fields.get("tool_calls", ()):
+            call.pop("index", None)
+            call.setdefault("id", "")
+            if call.setdefault("type", "custom" if "custom" in call else "function") != "custom":
+                call["function"] = {"name": "", "arguments": ""} | call.get("function", {})
+        return _reply(fields)
 
     def _add(self, delta: dict[str, Any]) -> None:
         if isinstance(content := delta.get("content"), str):
@@ -94,8 +94,7 @@ def _merge(whole: dict[str, Any], delta: dict[str, Any]) -> None:
     for name, value in delta.items():
         known = whole.get(name)
         if isinstance(value, str) and name in _PIECEWISE:
-            whole[name] = known = known if isinstance(known, StringIO) else StringIO(newline="")
-            known.write(value)
+            extend(whole, name, value)
         elif isinstance(value, dict):
             whole[name] = known = known if isinstance(known, dict) else {}
             _merge(known, value)
@@ -126,16 +125,13 @@ def _reply(fields: dict[str, Any]) -> Message:
     unwanted = OWN_FIELDS | {"role", "name"}
     kept = {name: value for name, value in fields.items() if value not in (None, [])}
     kept = {name: value for name, value in kept.items() if name not in unwanted}
-    text = json.dumps({"role": "assistant", "content": None} | kept, ensure_ascii=False)
-    # A stream may split a character's two halves between events, or end after the first.
-    whole = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    return Message(**as_tool_use(json.loads(whole)))
+    return marked(Message(**_as_tool_use({"role": "assistant", "content": None} | kept)), "openai")
 
 
-def as_tool_use(fields: dict[str, Any]) -> dict[str, Any]:
+def _as_tool_use(fields: dict[str, Any]) -> dict[str, Any]:
     if fields["role"] == "function":
-        return fields | {"role": "tool", "tool_call_id": FUNCTION_CALL}
-    if fields.get(FUNCTION_CALL) and not fields.get("tool_calls"):
-        call = {"id": FUNCTION_CALL, "type": "function", "function": fields.pop(FUNCTION_CALL)}
+        return fields | {"role": "tool", "tool_call_id": _FUNCTION_CALL}
+    if fields.get(_FUNCTION_CALL) and not fields.get("tool_calls"):
+        call = {"id": _FUNCTION_CALL, "type": "function", "function": fields.pop(_FUNCTION_CALL)}
         return fields | {"tool_calls": [call]}
     return fields

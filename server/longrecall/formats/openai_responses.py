@@ -14,6 +14,9 @@ from longrecall.messages import OWN_FIELDS, ChatMessage, Part
 
 Item = dict[str, Any]
 
+INSTRUCTIONS = {"type": "instructions"}
+"""The `item` of a system message that a request gave as its `instructions`."""
+
 _MARK = {"longrecall_format": "responses"}
 _OUTSIDE_ITEMS = OWN_FIELDS - {"id"}
 _NO_ID = "__fake_id__"
@@ -25,10 +28,12 @@ def is_item(fields: dict[str, Any]) -> bool:
     kind = fields.get("type")
     if "role" not in fields or kind == "additional_tools":
         return isinstance(kind, str) and kind != "message" and _looks_like_an_item(fields)
-    parts = fields["content"] if isinstance(fields.get("content"), list) else []
-    first = parts[0].get("type") if parts and isinstance(parts[0], dict) else None
-    written = kind == "message" and first in ("output_text", "refusal")
-    return written or "phase" in fields or fields.get("id") == _NO_ID
+    match fields:
+        case {"type": "message", "content": [{"type": "output_text" | "refusal"}, *_]}:
+            return True
+        case {"phase": "commentary" | "final_answer"}:
+            return "tool_calls" not in fields
+    return fields.get("id") == _NO_ID
 
 
 def read(item: Item) -> dict[str, Any]:
@@ -36,7 +41,7 @@ def read(item: Item) -> dict[str, Any]:
     item = {k: v for k, v in item.items() if v is not None and (k, v) != ("id", _NO_ID)}
     own = {name: item[name] for name in OWN_FIELDS & item.keys()}
     item = {name: value for name, value in item.items() if name not in _OUTSIDE_ITEMS}
-    kind = str(item.get("type", "message" if "role" in item else "item_reference"))
+    kind = str(item.get("type", "message"))
     if kind == "message":
         return own | _message(item)
     if kind.endswith("_output") and (item.get("call_id") or kind == "function_call_output"):
@@ -110,13 +115,13 @@ def _without(fields: dict[str, Any], *names: str) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if name not in names}
 
 
-def _about(holder: dict[str, Any]) -> Item:
+def item_of(holder: dict[str, Any]) -> Item:
     return holder["item"] if isinstance(holder.get("item"), dict) else {}
 
 
 def _input(chat: ChatMessage) -> Iterator[Item]:
     if isinstance(content := chat["content"], list):
-        yield from (_about(part) for part in content if part["type"] == "item")
+        yield from (item_of(part) for part in content if part["type"] == "item")
         content = [_input_part(part) for part in content if part["type"] != "item"]
     if content:
         yield {"role": chat["role"], "content": content}
@@ -127,7 +132,7 @@ def _input_part(part: Part) -> Part:
 
 
 def _output(chat: ChatMessage, kind: str) -> Item:
-    item, content = {"type": kind, "call_id": chat["tool_call_id"]} | _about(chat), chat["content"]
+    item, content = {"type": kind, "call_id": chat["tool_call_id"]} | item_of(chat), chat["content"]
     match content:
         case [{"type": "computer_screenshot"} as output] | [{"type": "output", "output": output}]:
             return item if output is None else item | {"output": output}
@@ -142,10 +147,10 @@ def _reply(chat: ChatMessage) -> list[Item]:
         if is_call:
             items.append(_call_item(each))
         elif each["type"] == "item":
-            items.append(_about(each))
+            items.append(item_of(each))
         else:
             if "item" in each or not items or items[-1].get("role") != "assistant":
-                items.append({"role": "assistant", "content": []} | _about(each))
+                items.append({"role": "assistant", "content": []} | item_of(each))
             items[-1]["content"].append(_without(each, "item"))
     # OpenAI refuses reasoning that is not followed by what it led to.
     while items and items[-1].get("type") == "reasoning":
@@ -166,7 +171,7 @@ def _output_message(item: Item) -> Item:
 
 
 def _call_item(call: dict[str, Any]) -> Item:
-    about = _about(call) | {"call_id": call["id"]}
+    about = item_of(call) | {"call_id": call["id"]}
     if "custom" in call:
         return {"type": "custom_tool_call", **call["custom"]} | about
     if "type" in about:

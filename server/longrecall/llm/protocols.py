@@ -1,47 +1,67 @@
-"""Reads a client's request, and builds the one for the model."""
+"""The protocols that the proxy speaks. A request of each says how its own body is built."""
 
 import json
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
-from longrecall.fields import checked
-from longrecall.formats.anthropic import drop_old_cache_marks
-from longrecall.formats.openai_chat import FUNCTION_CALL, as_tool_use, with_function_calls
-from longrecall.messages import OWN_FIELDS, ChatMessage, Message
-from longrecall.requests import CompletionRequest
+from longrecall.formats import openai_chat
+from longrecall.formats.replies import StreamedReply
+from longrecall.llm import anthropic_messages, responses
+from longrecall.messages import Format, Message
 
-_DEFINITIONS = ("tools", "functions", "response_format")
-
-
-def messages_in(request: CompletionRequest) -> list[Message]:
-    """Returns the request's messages, with function calls and their results as those of tools."""
-    return [
-        checked(Message, as_tool_use(message.model_dump(exclude_unset=True)), "messages")
-        if message.role == "function" or (message.model_extra or {}).get(FUNCTION_CALL)
-        else message
-        for message in request.messages
-    ]
+_ANTHROPIC_ERRORS = {
+    401: "authentication_error",
+    403: "permission_error",
+    404: "not_found_error",
+    413: "request_too_large",
+    429: "rate_limit_error",
+    503: "overloaded_error",
+}
 
 
-def definitions_in(request: CompletionRequest) -> list[str]:
-    """Returns what the model reads besides the messages."""
-    given = filter(None, map((request.model_extra or {}).get, _DEFINITIONS))
-    return [json.dumps(each, ensure_ascii=False) for each in given]
+class ChatProtocol(NamedTuple):
+    path: str
+    """Where a turn goes, below the address of the model's server."""
+    reply_in: Callable[[bytes], Message | None]
+    streamed: Callable[[], StreamedReply]
+    error: Callable[[int, str, dict[str, Any]], dict[str, Any]]
+    """Returns an error's body, from its status, its message and further members."""
+    names_events: bool = True
+
+    def error_event(self, status: int, message: str, code: str) -> bytes:
+        error = self.error(status, message, {"code": code})
+        if not self.names_events:
+            return f"data: {json.dumps(error)}\n\n".encode()
+        # Responses has these members in the event itself, where Anthropic has them in `error`.
+        event = {"type": "error", "code": code, "message": message, "param": None} | error
+        return f"event: error\ndata: {json.dumps(event)}\n\n".encode()
 
 
-def body_with(request: CompletionRequest, prompt: Iterable[ChatMessage]) -> dict[str, Any]:
-    """Returns the request for the model, with a prompt in place of the client's messages."""
-    body = (request.model_extra or {}) | {"messages": with_function_calls(prompt)}
-    drop_old_cache_marks(body.get("tools") or (), body["messages"])
-    return body
+def _openai_error(status: int, message: str, members: dict[str, Any]) -> dict[str, Any]:
+    kind = "invalid_request_error" if status < 500 else "server_error"
+    return {"error": {"message": message, "type": kind, "param": None} | members}
 
 
-def body_adding(
-    request: CompletionRequest, add: Callable[[object], object], *, last: bool
-) -> dict[str, Any]:
-    """Returns the client's own request, with `add` applied to its last or first user content."""
-    messages = [m.model_dump(exclude_unset=True, exclude=OWN_FIELDS) for m in request.messages]
-    asked = [message for message in messages if message["role"] == "user" and "content" in message]
-    for message in asked[-1:] if last else asked[:1]:
-        message["content"] = add(message["content"])
-    return (request.model_extra or {}) | {"messages": messages}
+def _anthropic_error(status: int, message: str, members: dict[str, Any]) -> dict[str, Any]:
+    kind = _ANTHROPIC_ERRORS.get(status, "invalid_request_error" if status < 500 else "api_error")
+    return {"type": "error", "error": {"type": kind, "message": message} | members}
+
+
+PROTOCOLS: dict[Format, ChatProtocol] = {
+    "openai": ChatProtocol(
+        "chat/completions",
+        openai_chat.reply_in,
+        openai_chat.StreamedCompletion,
+        _openai_error,
+        names_events=False,
+    ),
+    "responses": ChatProtocol(
+        "responses", responses.reply_in, responses.StreamedResponse, _openai_error
+    ),
+    "anthropic": ChatProtocol(
+        "messages",
+        anthropic_messages.reply_in,
+        anthropic_messages.StreamedMessage,
+        _anthropic_error,
+    ),
+}

@@ -30,7 +30,7 @@ from longrecall.recall import RecallContext, Recaller
 from longrecall.requests import (
     AddRequest,
     ChatRequest,
-    CompletionRequest,
+    ModelRequest,
     PromptOptions,
     RecallOptions,
     RecallRequest,
@@ -182,18 +182,18 @@ class Memory(Editing):
             ChatRequest,
             {"message": message, "model": model, "query": query, **options},
         )
+        self._llm.check()
         turn = self.begin_turn(user, checked(Id, session, "session"), request.as_completion())
         with turn.under_way:
             reply = self._llm.complete(turn.body)
             return turn.reply(reply, self.finish_turn(turn, reply))
 
-    def begin_turn(self, user: str, session: str | None, request: CompletionRequest) -> Turn:
+    def begin_turn(self, user: str, session: str | None, request: ModelRequest) -> Turn:
         """Stores what is new in a chat request, and builds the request for the language model.
 
         With no session, it continues the one that the request extends, or starts a new one.
         If the model gives no reply, close the turn's `under_way`.
         """
-        self._llm.check()
         return self._chat.begin(user, session, request)
 
     def finish_turn(self, turn: Turn, reply: Message) -> str | None:

@@ -3,10 +3,10 @@
 Joining two messages saves more tokens than it adds, so a prompt that fitted still does.
 """
 
-import itertools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from longrecall.formats.calls import joined_contents
 from longrecall.messages import ChatMessage
 from longrecall.prompt.message import PromptMessage
 
@@ -14,8 +14,6 @@ OPENING = PromptMessage({"role": "user", "content": "[start]"})
 """Stands for the user in a conversation that the assistant began."""
 NO_REPLY = PromptMessage({"role": "assistant", "content": "[no reply]"})
 """Stands between tool results and a user message that follows them directly."""
-
-_SEPARATOR = "\n\n"
 
 
 def runs_of(messages: Iterable[PromptMessage]) -> list[list[PromptMessage]]:
@@ -49,15 +47,6 @@ def joined(run: Sequence[PromptMessage]) -> PromptMessage:
     estimate, counted = sum(each.estimate for each in run), max(each.counted for each in run)
     framing = sum(each.framing for each in run)
     return PromptMessage(chat, ids, estimate=estimate, framing=framing, counted=counted)
-
-
-def joined_contents(contents: Iterable[Any]) -> str | list[dict[str, Any]]:
-    """Returns a text, unless one of the contents is a list of parts."""
-    said = list(filter(None, contents))
-    if all(isinstance(each, str) for each in said):
-        return _SEPARATOR.join(said)
-    lists = ([{"type": "text", "text": each}] if isinstance(each, str) else each for each in said)
-    return list(itertools.chain.from_iterable(lists))
 
 
 def _labelled(chat: ChatMessage) -> Any:

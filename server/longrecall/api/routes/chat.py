@@ -1,6 +1,6 @@
 """Routes that chat with a language model."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, closing
 from typing import TYPE_CHECKING, Annotated, Any
 from urllib.parse import quote
@@ -15,9 +15,12 @@ from longrecall.api.identity import named_session
 from longrecall.api.routes import relay
 from longrecall.api.routes.parameters import SessionId, UserId, example
 from longrecall.api.service import answer
-from longrecall.formats.openai_chat import reply_in
-from longrecall.messages import Message
-from longrecall.requests import ChatOptions, ChatRequest, CompletionRequest
+from longrecall.llm.anthropic_messages import MessagesRequest
+from longrecall.llm.protocols import PROTOCOLS
+from longrecall.llm.responses import ResponsesRequest
+from longrecall.llm.upstream import Anthropic, Upstream
+from longrecall.messages import Format, Message
+from longrecall.requests import ChatOptions, ChatRequest, CompletionRequest, ModelRequest
 from longrecall.results import Reply
 
 if TYPE_CHECKING:
@@ -36,15 +39,14 @@ router = guarded_router("Chat")
 router.lifespan_context = _one_client
 
 _USER, _SESSION = "/users/{user}", "/users/{user}/sessions/{session}"
-_OPENAI: dict[str, Any] = {
-    "openapi_extra": needs("llm"),
-    "responses": {200: {"content": {"application/json": {}, "text/event-stream": {}}}},
-}
 _QUESTION = "What should I not eat?"
-_Completion = Annotated[
-    CompletionRequest,
-    example(messages=[{"role": "user", "content": _QUESTION}], longrecall={"budget": 2000}),
-]
+_ASKED = [{"role": "user", "content": _QUESTION}]
+_OPTIONS = {"budget": 2000}
+_JSON: dict[str, Any] = {"application/json": {}}
+_ANTHROPIC_HEADERS = ("anthropic-version", "anthropic-beta")
+_COUNTING = {"anthropic": "messages/count_tokens", "responses": "responses/input_tokens"}
+
+_Handler = Callable[[Request, str, str | None, ModelRequest], Awaitable[Response]]
 
 
 @router.post(f"{_SESSION}/chat", response_model=Reply, openapi_extra=needs("llm"))
@@ -55,8 +57,10 @@ async def chat(
     body: Annotated[ChatRequest, example(message=_QUESTION)],
 ) -> Response:
     """Stores the message, recalls, asks the model, and stores its reply."""
+    require(request, "write")
     _require_for(request, body)
     caller = caller_of(request)
+    caller.service.llm.check()
     # Memory.chat is split up here, so that waiting for the model holds no write thread.
     turn = await caller.write(lambda: caller.memory.begin_turn(user, session, body.as_completion()))
     _hold(request, turn)
@@ -67,37 +71,15 @@ async def chat(
     return answer(turn.reply(reply, id))
 
 
-@router.post(f"{_SESSION}/chat/completions", **_OPENAI)
-async def complete_in_session(
-    request: Request, user: UserId, session: SessionId, body: _Completion
-) -> Response:
-    """The OpenAI protocol, with memory. Send the whole history, a window, or only what is new."""
-    return await _complete(request, user, session, body)
-
-
-@router.post(f"{_USER}/chat/completions", **_OPENAI)
-async def complete(request: Request, user: UserId, body: _Completion) -> Response:
-    """The same, in the stored session that the messages extend, or else in a new one."""
-    return await _complete(request, user, named_session(request), body)
-
-
-@router.post("/chat/completions", **_OPENAI)
-async def complete_for_anyone(request: Request, body: _Completion) -> Response:
-    """The same, for the key's own user, or with the admin key the one in `X-Longrecall-User`."""
-    caller = caller_of(request)
-    if not caller.user:
-        header = caller.service.settings.user_header
-        raise HTTPException(400, f"No user is named. Send their id in {header}, or use their key.")
-    return await complete(request, caller.user, body)
-
-
 @router.get(f"{_SESSION}/models", openapi_extra=needs("llm"))
+@router.get(f"{_SESSION}/v1/models", openapi_extra=needs("llm"), include_in_schema=False)
 async def list_models_in_session(request: Request, user: UserId, session: SessionId) -> Response:
     """The language model server's own list."""
     return await list_models(request)
 
 
 @router.get(f"{_USER}/models", openapi_extra=needs("llm"))
+@router.get(f"{_USER}/v1/models", openapi_extra=needs("llm"), include_in_schema=False)
 async def list_models_for_user(request: Request, user: UserId) -> Response:
     """The language model server's own list."""
     return await list_models(request)
@@ -105,40 +87,84 @@ async def list_models_for_user(request: Request, user: UserId) -> Response:
 
 @router.get("/models", openapi_extra=needs("llm"))
 async def list_models(request: Request) -> Response:
-    """The language model server's own list."""
-    llm = caller_of(request).service.llm
-    return await relay.whole(await relay.send(request, llm.request("models")), llm)
+    """The language model server's own list. With `anthropic-version` it is Anthropic's."""
+    upstream = _upstream(
+        request, "anthropic" if "anthropic-version" in request.headers else "openai"
+    )
+    return await relay.whole(await _ask(request, upstream, "models"), upstream)
 
 
-async def _complete(
-    request: Request, user: str, session: str | None, body: CompletionRequest
+async def _take_turn(
+    request: Request, user: str, session: str | None, body: ModelRequest
 ) -> Response:
-    _require_for(request, body.longrecall)
-    require_for_messages(request, body.messages)
-    caller = caller_of(request)
-    turn = await caller.write(caller.memory.begin_turn, user, session, body)
-    _hold(request, turn)
+    """Adds memory to the request, passes it on, and stores the turn and its reply."""
+    require(request, "write")
+    upstream, turn = await _begin(request, user, session, body)
+    caller, protocol = caller_of(request), PROTOCOLS[body.format]
 
     async def keep(reply: Message) -> None:
         await caller.write(caller.memory.finish_turn, turn, reply)
 
-    # Encoding a prompt with images would hold the event loop.
-    asking = await caller.read(caller.service.llm.request, "chat/completions", turn.body)
-    answered = await relay.send(request, asking)
+    answered = await _ask(request, upstream, protocol.path, turn.body)
     if relay.is_stream(answered):
-        response: Response = relay.Relay(answered, keep)
+        response: Response = relay.Relay(answered, upstream, protocol, keep)
     else:
-        response = await relay.whole(answered, caller.service.llm)
-        if answered.is_success:
-            reply = reply_in(answered.content)
-            # A client that gave up will ask again, and that must count as a retry.
-            if not await request.is_disconnected():
-                await keep(reply)
+        response = await relay.whole(answered, upstream)
+        reply = (
+            await caller.read(protocol.reply_in, answered.content) if answered.is_success else None
+        )
+        # A client that gave up will ask again, and that must count as a retry.
+        if reply and not await request.is_disconnected():
+            await keep(reply)
     response.headers["x-longrecall-session"] = quote(turn.addition.session)
     response.headers["x-longrecall-tokens"] = str(turn.recall.tokens)
     if any(losses := turn.losses):
         response.headers["x-longrecall-cut"] = "omitted={}, shortened={}".format(*losses)
     return response
+
+
+async def _count_tokens(
+    request: Request, user: str, session: str | None, body: ModelRequest
+) -> Response:
+    """The model server's count of the request with its memory added. Nothing is stored."""
+    body.longrecall = (body.longrecall or ChatOptions()).model_copy(update={"store": False})
+    upstream, turn = await _begin(request, user, session, body)
+    answered = await _ask(request, upstream, _COUNTING[body.format], turn.body)
+    return await relay.whole(answered, upstream)
+
+
+async def _begin(
+    request: Request, user: str, session: str | None, body: ModelRequest
+) -> tuple[Upstream, "Turn"]:
+    _require_for(request, body.longrecall)
+    require_for_messages(request, body.said())
+    caller, upstream = caller_of(request), _upstream(request, body.format)
+    turn = await caller.write(caller.memory.begin_turn, user, session, body)
+    _hold(request, turn)
+    return upstream, turn
+
+
+def _upstream(request: Request, format: Format) -> Upstream:
+    service = caller_of(request).service
+    upstream = service.anthropic if format == "anthropic" else service.llm
+    upstream.check()
+    return upstream
+
+
+async def _ask(
+    request: Request, upstream: Upstream, path: str, body: dict[str, Any] | None = None
+) -> httpx.Response:
+    headers, query = {}, b""
+    if isinstance(upstream, Anthropic):
+        # These say how the body is to be read, so they are part of the request.
+        sent = {
+            name: ",".join(request.state.sent_headers.getlist(name)) for name in _ANTHROPIC_HEADERS
+        }
+        headers = {name: value for name, value in sent.items() if value and value.isascii()}
+        query = request.scope["query_string"]
+    # Encoding a prompt with images would hold the event loop.
+    asking = await caller_of(request).read(upstream.request, path, body, headers, query)
+    return await relay.send(request, upstream, asking)
 
 
 def _hold(request: Request, turn: "Turn") -> None:
@@ -148,6 +174,55 @@ def _hold(request: Request, turn: "Turn") -> None:
 
 
 def _require_for(request: Request, options: ChatOptions | None) -> None:
-    require(request, "write")
     if options and options.system is not None:
         require(request, "system")
+
+
+def _add_routes(name: str, call: str, kind: Any, handle: _Handler) -> None:
+    """Adds a call under a session, under a user, and at the one URL for all users."""
+
+    async def in_session(
+        request: Request, user: UserId, session: SessionId, body: kind
+    ) -> Response:
+        return await handle(request, user, session, body)
+
+    async def for_user(request: Request, user: UserId, body: kind) -> Response:
+        return await handle(request, user, named_session(request), body)
+
+    async def for_anyone(request: Request, body: kind) -> Response:
+        caller = caller_of(request)
+        if not caller.user:
+            header = caller.service.settings.user_header
+            raise HTTPException(
+                400, f"No user is named. Send their id in {header}, or use their key."
+            )
+        return await for_user(request, caller.user, body)
+
+    answers: dict[int | str, Any] = {200: {"content": _JSON | {"text/event-stream": {}}}}
+    if not call.startswith("/chat"):
+        error = {"description": "An error in the protocol's own shape", "content": _JSON}
+        answers |= {"4XX": error, "5XX": error}
+    routes: dict[str, tuple[str, Callable[..., Awaitable[Response]]]] = {
+        f"{name}_in_session": (_SESSION + call, in_session),
+        name: (_USER + call, for_user),
+        f"{name}_for_anyone": (call.removeprefix("/v1"), for_anyone),
+    }
+    for title, (path, endpoint) in routes.items():
+        router.post(
+            path,
+            name=title,
+            description=handle.__doc__,
+            responses=answers,
+            openapi_extra=needs("llm"),
+        )(endpoint)
+
+
+_Completion = Annotated[CompletionRequest, example(messages=_ASKED, longrecall=_OPTIONS)]
+_Response = Annotated[ResponsesRequest, example(input=_QUESTION, longrecall=_OPTIONS)]
+_Messages = Annotated[MessagesRequest, example(model="MODEL", max_tokens=500, messages=_ASKED)]
+
+_add_routes("complete", "/chat/completions", _Completion, _take_turn)
+_add_routes("respond", "/responses", _Response, _take_turn)
+_add_routes("count_input_tokens", "/responses/input_tokens", _Response, _count_tokens)
+_add_routes("create_message", "/v1/messages", _Messages, _take_turn)
+_add_routes("count_message_tokens", "/v1/messages/count_tokens", _Messages, _count_tokens)

@@ -30,7 +30,10 @@ class _Model(PathConvertor):
 class _Stateful(PathConvertor):
     """These reach what the provider's account stores, which all users share."""
 
-    regex = f"images/edits|(?:files|uploads|batches|vector_stores|containers|videos){_SEGMENT}*"
+    regex = (
+        f"images/edits|responses{_SEGMENT}+"
+        f"|(?:files|uploads|batches|vector_stores|containers|videos){_SEGMENT}*"
+    )
 
 
 async def pass_on(request: Request) -> Response:
@@ -44,7 +47,8 @@ async def pass_on(request: Request) -> Response:
     if b"%2f" in request.scope["raw_path"].lower():
         # Only a model's id gets here with an encoded slash, and it goes on as it came.
         path = "models/" + path.removeprefix("models/").replace("/", "%2F")
-    answer = await relay.send(request, llm.raw_request(request.method, path, body, headers, query))
+    asking = llm.raw_request(request.method, path, body, headers, query)
+    answer = await relay.send(request, llm, asking)
     return relay.Passed(answer) if answer.is_success else await relay.whole(answer, llm)
 
 

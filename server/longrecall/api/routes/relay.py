@@ -1,6 +1,5 @@
 """Passes the language model's answers on, as they come."""
 
-import json
 from collections.abc import AsyncIterator, Awaitable, Callable
 
 import httpx
@@ -10,11 +9,14 @@ from starlette.types import Receive, Scope, Send
 
 from longrecall.client.lines import LineBuffer
 from longrecall.errors import LongrecallError, UpstreamError
-from longrecall.formats.openai_chat import StreamedReply
-from longrecall.llm.upstream import Llm, reaching
+from longrecall.llm.protocols import ChatProtocol
+from longrecall.llm.upstream import Upstream, reaching
 from longrecall.messages import Message
 
-_PASSED_HEADERS = ("content-type", "retry-after", "x-ratelimit-", "x-should-retry")
+_PASSED_HEADERS = (
+    *("content-type", "retry-after", "x-should-retry", "request-id"),
+    *("x-ratelimit-", "anthropic-ratelimit-"),
+)
 
 
 def headers_of(answer: httpx.Response) -> dict[str, str]:
@@ -23,9 +25,9 @@ def headers_of(answer: httpx.Response) -> dict[str, str]:
     }
 
 
-async def send(request: Request, asking: httpx.Request) -> httpx.Response:
+async def send(request: Request, upstream: Upstream, asking: httpx.Request) -> httpx.Response:
     client: httpx.AsyncClient = request.app.state.upstream
-    with reaching():
+    with reaching(upstream):
         return await client.send(asking, stream=True)
 
 
@@ -34,17 +36,17 @@ def is_stream(answer: httpx.Response) -> bool:
     return answer.is_success and kind.startswith("text/event-stream")
 
 
-async def whole(answer: httpx.Response, llm: Llm) -> Response:
+async def whole(answer: httpx.Response, upstream: Upstream) -> Response:
     try:
-        with reaching():
+        with reaching(upstream):
             body = await answer.aread()
     finally:
         await answer.aclose()
     if not answer.is_success and not answer.is_error:
         raise UpstreamError(
-            "The language model's server redirects. Give --llm-url its new address."
+            f"The language model's server redirects. Give {upstream.flag} its new address."
         )
-    body = body if answer.is_success else llm.without_key(body)
+    body = body if answer.is_success else upstream.without_key(body)
     return Response(body, answer.status_code, headers_of(answer))
 
 
@@ -66,13 +68,17 @@ class Relay(StreamingResponse):
     """Streams a reply, and calls `keep` once: just before its end, or when it breaks off."""
 
     def __init__(
-        self, answer: httpx.Response, keep: Callable[[Message], Awaitable[object]]
+        self,
+        answer: httpx.Response,
+        upstream: Upstream,
+        protocol: ChatProtocol,
+        keep: Callable[[Message], Awaitable[object]],
     ) -> None:
         # The last header keeps nginx from holding the stream back.
         headers = headers_of(answer) | {"cache-control": "no-cache", "x-accel-buffering": "no"}
         super().__init__(self._events(), headers=headers)
-        self._answer, self._keep = answer, keep
-        self._reply, self._kept = StreamedReply(), False
+        self._answer, self._upstream, self._protocol, self._keep = answer, upstream, protocol, keep
+        self._reply, self._kept = protocol.streamed(), False
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
@@ -82,6 +88,7 @@ class Relay(StreamingResponse):
             await self._keep_once()
 
     async def _events(self) -> AsyncIterator[bytes]:
+        line = b""
         try:
             async for lines in self._whole_lines():
                 for line in lines.splitlines():
@@ -93,13 +100,14 @@ class Relay(StreamingResponse):
                 raise UpstreamError("The language model's stream ended in mid-answer. Try again.")
         except LongrecallError as error:
             await self._keep_once()
-            fields = {"message": str(error), "type": "server_error", "code": type(error).__name__}
-            yield f"\ndata: {json.dumps({'error': fields})}\n\n".encode()
+            # An event that has its data is ended first. One that has only its name is replaced.
+            end = b"\n" if line.startswith(b"data:") else b""
+            yield end + self._protocol.error_event(error.status, str(error), type(error).__name__)
 
     async def _whole_lines(self) -> AsyncIterator[bytes]:
         """Yields only complete lines, so that an error event can follow at any point."""
         buffer = LineBuffer()
-        with reaching():
+        with reaching(self._upstream):
             async for chunk in self._answer.aiter_bytes():
                 if lines := buffer.feed(chunk):
                     yield lines

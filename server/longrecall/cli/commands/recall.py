@@ -45,6 +45,11 @@ _lookup = options.together(
 @click.option("--recent", type=int, metavar="N", help="How many newest messages stay verbatim.")
 @click.option("--top-k", "-k", type=int, metavar="N", help="The most passages.")
 @click.option("--system", metavar="TEXT", help="A system prompt.")
+@click.option(
+    "--format",
+    type=click.Choice(["openai", "anthropic", "responses"]),
+    help="The API to write the prompt for. Default: openai.",
+)
 @options.as_json
 @options.source
 def recall(
@@ -65,10 +70,13 @@ def recall(
         found = memory.recall(user, " ".join(query) or None, **_fields(given))
     if as_json:
         return say_model(found)
-    for message in found.messages:
+    system = [{"role": "system", "content": found.system}] if found.system else []
+    for message in (*system, *found.messages):
+        # An item of Responses, such as a call, has no role.
         content = message.get("content") or message.get("tool_calls") or ""
+        content = content if "role" in message else message
         text = content if isinstance(content, str) else json.dumps(content, ensure_ascii=False)
-        say_message([message["role"]], text)
+        say_message([message.get("role") or message["type"]], text)
     for hit in found.recalled:
         if hit.explain:
             say(f"{hit.id}  {hit.score:.2f} = {_shares(hit.explain)}")

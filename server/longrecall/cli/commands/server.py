@@ -20,11 +20,10 @@ from longrecall.cli.options import setting
 @options.database
 @setting("llm-url", "URL", "An OpenAI-compatible server, for chat and summaries.")
 @setting("llm-model", "NAME", "Its model, where a request names none.")
+@setting("anthropic-url", "URL", "A server of Anthropic's Messages API, for /v1/messages.")
 @setting("summary-model", "NAME", "The model that writes summaries.")
 @setting("extract-model", "NAME", "A model that writes facts from new turns. Default: none.")
-@setting(
-    "user-header", "NAME", "Names the user of /v1/chat/completions. Default: X-Longrecall-User."
-)
+@setting("user-header", "NAME", "Names the user of a chat at /v1. Default: X-Longrecall-User.")
 @setting("session-header", "NAME", "Names its session. Default: X-Longrecall-Session.")
 @setting("budget", "TOKENS", "Of every recall and chat that gives none.", type=int)
 @setting("strategy", "NAME", "Of every recall and chat that gives none.")
@@ -38,9 +37,10 @@ def serve(while_needed: bool, **given: Any) -> None:
 
     \b
     Secrets are variables only:
-      LONGRECALL_API_KEY         the admin key; else one is made in the data folder
-      LONGRECALL_LLM_API_KEY     for --llm-url
-      LONGRECALL_QDRANT_API_KEY  for --qdrant-url
+      LONGRECALL_API_KEY            the admin key; else one is made in the data folder
+      LONGRECALL_LLM_API_KEY        for --llm-url
+      LONGRECALL_ANTHROPIC_API_KEY  for --anthropic-url
+      LONGRECALL_QDRANT_API_KEY     for --qdrant-url
     """
     import shlex
 
