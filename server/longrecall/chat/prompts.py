@@ -61,4 +61,5 @@ def is_clients_own(prompt: Prompt, request: Sequence[Message], addition: Additio
     turns = sum(message.role not in INSTRUCTING_ROLES for message in request)
     pins_stored = prompt.pinned and turns == len(request)
     sent = {message.id for _, message in addition.sent}
-    return len(sent) == turns and sent.issuperset(prompt.ids) and not pins_stored
+    unchanged = len(sent) == turns and not addition.corrected
+    return unchanged and sent.issuperset(prompt.ids) and not pins_stored

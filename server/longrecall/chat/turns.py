@@ -256,6 +256,10 @@ def _is_intact(turn: Turn, db: Connection, user: UserRow) -> bool:
     pinned = [id for each in turn.recalled.prompt.pinned for id in each.ids]
     if not is_intact(db, user, turn.recalled.prompt.block, [*pinned, *turn.stored_ids]):
         return False
+    shown = [*pinned, *turn.stored_ids, *(hit.id for hit in recall.recalled)]
+    corrected = any(row.corrected for row in messages.rows_by_id(db, user, shown).values())
+    if corrected and tombstones.checksum(db, user) != turn.link.deletions:
+        return False
     # A summary rests on too many messages to name, so any deletion in their session counts.
     state = sessions.state(db, user, turn.addition.session)
     return state is not None and (

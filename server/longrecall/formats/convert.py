@@ -41,16 +41,23 @@ def read_turns(messages: Iterable[object], format: Format, name: str = "") -> li
 def write(messages: Iterable[Message], format: Format) -> Written:
     """Writes all the messages, with what the format can carry of each."""
     chats = (carried(each, format) for message in messages for each in pieces_of(message))
-    return written(list(whole_replies(chats, format)), format)
+    whole = list(whole_replies(chats, format))
+    return (
+        Written(openai_responses.write(whole)) if format == "responses" else written(whole, format)
+    )
 
 
 def written(chats: Sequence[ChatMessage], format: Format) -> Written:
-    """`chats` hold only what the format can carry."""
+    """Writes a prompt for a provider. `chats` hold only what the format can carry."""
     if format == "anthropic":
         system, messages = anthropic.write(chats)
         anthropic.drop_old_cache_marks(system if isinstance(system, list) else (), messages)
         return Written(messages, system)
-    return Written(openai_responses.write(chats) if format == "responses" else list(chats))
+    if format == "responses":
+        # The OpenAI Agents SDK keeps this on its items for itself, and OpenAI refuses it.
+        items = openai_responses.write(chats)
+        return Written([{k: v for k, v in i.items() if k != "provider_data"} for i in items])
+    return Written(list(chats))
 
 
 def to_stored(messages: Iterable[object]) -> list[Any]:
