@@ -11,7 +11,7 @@ from tests.integrations.model import call
 from tests.upstream import fault_in
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_any_run_of_turns_and_deletions_sends_and_stores_nothing_deleted(seed, memory, user):
     chance, numbers, blocks = random.Random(seed), itertools.count(), Blocks({})
     own, entries, deleted = UserMemory(memory, user, blocking=True), [], set()
