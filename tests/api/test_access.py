@@ -55,7 +55,7 @@ ADMINISTERING = {
     "POST /v1/keys",
     "DELETE /v1/keys/{key}",
 }
-OPEN = "/ /web/{name} /healthz /readyz /metrics /openapi.json /docs /docs/oauth2-redirect"
+OPEN = "/ /web/{name:path} /healthz /readyz /metrics /openapi.json /docs"
 ROUTES = READING | WRITING | CHATTING | ADMINISTERING
 
 

@@ -44,6 +44,7 @@ def create_app(service: Service) -> FastAPI:
         version=VERSION,
         description="Long-term memory for assistants. `longrecall key` prints the key to use.",
         responses={"4XX": _PROBLEM, "5XX": _PROBLEM},
+        docs_url=None,
         redoc_url=None,
         # A redirect would turn a DELETE with an empty last id into one of something larger.
         redirect_slashes=False,

@@ -2,62 +2,62 @@
 
 export const byId = (id) => document.getElementById(id);
 
-/** el("p.faint", {title: "…"}, "text", child) */
+/** el("p.faint", {title: "…"}, "text", child, [children]). Falsy children are left out. */
 export function el(kind, properties, ...children) {
   const [tag, ...classes] = kind.split(".");
   const element = Object.assign(document.createElement(tag), properties);
   element.classList.add(...classes);
-  element.append(...children.filter(Boolean));
+  return fill(element, children);
+}
+
+export function fill(element, ...children) {
+  element.replaceChildren();
+  for (const child of children.flat(Infinity)) if (child) element.append(child);
   return element;
+}
+
+export const button = (style, text, onclick) =>
+  el(`button.${style}`, { type: "button", onclick }, text);
+
+export const field = (label, control) => el("label.field", {}, el("span", {}, label), control);
+
+export const tag = (text) => el("span.tag", {}, text);
+
+export const empty = (...text) => el("p.empty", {}, text);
+
+export function heading(title, explanation) {
+  return el(
+    "hgroup",
+    {},
+    el("h1", { tabIndex: -1 }, title),
+    explanation && el("p.faint", {}, explanation),
+  );
+}
+
+/** A form that hands its named fields to `submit`. */
+export function form(style, submit, ...children) {
+  const onsubmit = (event) => {
+    event.preventDefault();
+    submit(Object.fromEntries(new FormData(event.target)));
+  };
+  return el(`form.${style}`, { onsubmit, autocomplete: "off" }, children);
+}
+
+/** The field that a view opens in. */
+export function mainInput(name, value, properties) {
+  return el("input.main", { name, value: value ?? "", dir: "auto", ...properties });
 }
 
 export const number = (value) => value.toLocaleString("en");
 export const counted = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 
-export function time(iso, timeStyle) {
-  const text = new Date(iso).toLocaleString([], { dateStyle: "medium", timeStyle });
-  return el("time", { dateTime: iso }, text);
-}
+const DAY = new Intl.DateTimeFormat([], { dateStyle: "medium" });
+const MINUTE = new Intl.DateTimeFormat([], { dateStyle: "medium", timeStyle: "short" });
+export const day = (iso) => el("time", { dateTime: iso }, DAY.format(new Date(iso)));
+export const minute = (iso) => el("time", { dateTime: iso }, MINUTE.format(new Date(iso)));
 
-export function textOf({ content, tool_calls }) {
-  const parts = Array.isArray(content) ? content : [{ type: "text", text: content }];
-  const said = parts.map((part) => (part.type === "text" ? part.text : `[${part.type}]`));
-  const calls = (tool_calls ?? []).map((c) => `${c.function?.name}(${c.function?.arguments})`);
-  return [...said, ...calls].filter(Boolean).join("\n");
-}
-
-export function notify(lines, failed = false) {
-  const notice = byId("notice");
-  notice.className = failed ? "failed" : "";
-  const close = el("button.quiet", { onclick: () => notify([]) }, "Close");
-  const text = el("div", {}, ...lines.map((line) => el("p", {}, line)));
-  notice.replaceChildren(...(lines.length ? [text, close] : []));
-}
-
-/** An event handler whose failure is shown. */
-export function handling(action) {
-  return async (event) => {
-    event?.preventDefault();
-    notify([]);
-    try {
-      await action(event);
-    } catch (error) {
-      notify([error.message], true);
-    }
-  };
-}
-
-/** Fills a list a page at a time. `load` takes a cursor, and gives the items and the next one. */
-export async function fill(list, load, after) {
-  const turn = (list.turn = {});
-  const [items, next] = await load(after);
-  if (list.turn !== turn) return;
-  if (after) list.lastChild.remove();
-  else list.replaceChildren();
-  list.append(...items);
-  if (after) items[0]?.querySelector("button")?.focus();
-  if (next) {
-    const onclick = handling(() => fill(list, load, next));
-    list.append(el("li", {}, el("button.quiet", { onclick }, "Show more")));
-  }
+/** Ids are compared exactly, so spaces that could not be seen are shown as marks. */
+export function exactId(id) {
+  const mark = (spaces) => "␣".repeat(spaces.length);
+  return el("bdi", {}, id.replace(/^\s+|\s+$|\s{2,}|[^\S ]|[\u200b\u200e\u200f\u2060]/g, mark));
 }

@@ -1,8 +1,7 @@
-"""Serves the web page, and the one call that only the page needs."""
+"""Serves the web page, the API's reference, and the one call that only the page needs."""
 
 import re
 from pathlib import Path
-from typing import Literal
 
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel
@@ -12,7 +11,7 @@ from longrecall.api.caller import caller_of
 from longrecall.api.routes.parameters import UserId
 from longrecall.api.service import answer
 from longrecall.errors import NotFound
-from longrecall.messages import INSTRUCTING_ROLES, ChatMessage, Message
+from longrecall.messages import INSTRUCTING_ROLES
 from longrecall.prompt.message import PromptMessage
 from longrecall.requests import RecallRequest
 from longrecall.results import Recall
@@ -21,7 +20,8 @@ from longrecall.text.tokens import count_tokens
 router = APIRouter(include_in_schema=False)
 _calls = guarded_router("Page")
 
-_FILES = {path.name: path for path in (Path(__file__).parents[2] / "web").glob("*.*")}
+_FOLDER = Path(__file__).parents[2] / "web"
+_FILES = {path.relative_to(_FOLDER).as_posix(): path for path in _FOLDER.rglob("*.*")}
 _TYPES = {
     ".html": "text/html",
     ".js": "text/javascript",
@@ -42,19 +42,21 @@ _HEADERS = {
 _FACT_FRAME = re.compile(r"<(facts\d*)>\n.*?</\1>\n?", re.DOTALL)
 
 
-class Share(BaseModel):
-    kind: Literal["system", "facts", "recalled", "turns"]
-    tokens: int
-    facts: int = 0
-    """Of a message with recalled passages, the tokens of the facts that stand ahead of them."""
-    beside: int = 0
-    """Of the message that holds the recall's `context`, the tokens that are not part of that."""
+class Spent(BaseModel):
+    """A prompt's tokens by what they are for. They add up to the recall's `tokens`."""
+
+    system: int
+    facts: int
+    recalled: int
+    turns: int
+    framing: int
 
 
 class Preview(BaseModel):
     recall: Recall
-    shares: list[Share]
-    """One for each message of the prompt."""
+    tokens: list[int]
+    """Of each message of the prompt."""
+    spent: Spent
 
 
 @router.get("/")
@@ -62,7 +64,12 @@ def page() -> Response:
     return page_file("index.html")
 
 
-@router.get("/web/{name}")
+@router.get("/docs")
+def reference() -> Response:
+    return page_file("docs.html")
+
+
+@router.get("/web/{name:path}")
 def page_file(name: str) -> Response:
     if not (path := _FILES.get(name)):
         raise NotFound("The page has no such file.")
@@ -76,24 +83,21 @@ async def preview(request: Request, user: UserId, body: RecallRequest) -> Respon
 
     def recall_and_count() -> Preview:
         found = caller.memory.recall(user, llm=may(request, "llm"), **body.given())
-        shares = [_share(message, found.context) for message in found.messages]
-        return Preview(recall=found, shares=shares)
+        tokens = [PromptMessage(message).tokens for message in found.messages]
+        return Preview(recall=found, tokens=tokens, spent=_spent(found, tokens))
 
     return answer(await caller.find(recall_and_count))
 
 
-def _share(message: ChatMessage, block: str) -> Share:
-    tokens = PromptMessage(message).tokens
-    if message["role"] in INSTRUCTING_ROLES:
-        return Share(kind="system", tokens=tokens)
-    if block and block in Message.model_validate(message).text:
-        beside = 0 if message["content"] == block else tokens - count_tokens(block)
-        frame = _FACT_FRAME.match(block)
-        if frame and frame[0] == block:
-            return Share(kind="facts", tokens=tokens, beside=beside)
-        facts = count_tokens(frame[0]) if frame else 0
-        return Share(kind="recalled", tokens=tokens, facts=facts, beside=beside)
-    return Share(kind="turns", tokens=tokens)
+def _spent(recall: Recall, tokens: list[int]) -> Spent:
+    counted = zip(recall.messages, tokens, strict=True)
+    system = sum(count for message, count in counted if message.get("role") in INSTRUCTING_ROLES)
+    memory, frame = count_tokens(recall.context), _FACT_FRAME.match(recall.context)
+    facts = count_tokens(frame[0]) if frame else 0
+    # Facts and passages stand inside a user message, which may be a turn too.
+    turns = sum(tokens) - system - memory if recall.recent else 0
+    framing = recall.tokens - system - memory - turns
+    return Spent(system=system, facts=facts, recalled=memory - facts, turns=turns, framing=framing)
 
 
 router.include_router(_calls)
