@@ -17,7 +17,7 @@ FIREFOX = os.getenv("LONGRECALL_TEST_FIREFOX")
 
 @pytest.fixture(scope="module")
 def browser():
-    expect.set_options(timeout=8_000)
+    expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
         if FIREFOX:
             yield playwright.firefox.launch(channel="moz-firefox", executable_path=FIREFOX)

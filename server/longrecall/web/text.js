@@ -28,6 +28,10 @@ export function folded(text, draw = prose) {
   return el("div.folded", {}, element, toggle);
 }
 
+export function unfold(element) {
+  for (const toggle of element.querySelectorAll(".folded > [aria-expanded=false]")) toggle.click();
+}
+
 export const code = (text) => el("pre", { dir: "ltr" }, text);
 
 export function prose(text) {

@@ -5,7 +5,7 @@ import { counted, el, empty, field, form, heading, mainInput, number } from "../
 import { factView, kindTag } from "../facts.js";
 import { failure, loading } from "../feedback.js";
 import { hitView } from "../hits.js";
-import { inSlices, list, pagedList } from "../lists.js";
+import { inSlices, pagedList } from "../lists.js";
 import { roleName } from "../messages.js";
 import { go, link } from "../place.js";
 import { call, path } from "../server.js";
@@ -14,7 +14,8 @@ import { budgetView } from "./budget.js";
 
 /** What facts and passages may take at the server's default settings. */
 const MEMORY_TOKENS = 2500;
-const FACTS_AT_ONCE = 6;
+const FACTS_AT_ONCE = 5;
+const PASSAGES_AT_ONCE = 10;
 
 export function askView(place) {
   const { user, q, budget, session } = place;
@@ -69,10 +70,12 @@ async function previewView(user, preview) {
   const section = (id, title, ...content) =>
     el("section.stack", { id }, el("h2", {}, title), content);
   const factPages = inSlices(facts, FACTS_AT_ONCE, (fact) => factView(user, fact, kindTag(fact)));
-  const hitViews = recalled.map((hit) => hitView(user, hit));
+  const bestFirst = recalled.toSorted((a, b) => b.score - a.score);
+  const hitPages = inSlices(bestFirst, PASSAGES_AT_ONCE, (hit) => hitView(user, hit));
   const found = [
     facts.length > 0 && section("facts", "Facts", await pagedList("Facts", factPages)),
-    recalled.length > 0 && section("passages", "Passages", list("Passages", hitViews)),
+    recalled.length > 0 &&
+      section("passages", "Passages, the best first", await pagedList("Passages", hitPages)),
   ].filter(Boolean);
   const prompt = messages.map((message, at) => promptMessageView(message, preview.tokens[at]));
   const nothing = empty("Nothing that is remembered bears on this, or fits the budget.");

@@ -26,7 +26,7 @@ export function budgetView({ recall, spent }) {
   const counts = [
     counted(recall.facts.length, "fact"),
     counted(passages, "passage"),
-    passages && `${Math.round(recall.confidence * 100)}% sure that they bear on it`,
+    passages && `${Math.round(recall.confidence * 100)}% likely to be relevant`,
   ];
   return el(
     "section.card",

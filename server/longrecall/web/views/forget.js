@@ -1,4 +1,4 @@
-// Forgets a subject: shows what bears on it, and erases only what is then chosen.
+// Forgets a subject: shows what bears on it, and erases only what stays ticked.
 
 import { contentView } from "../content.js";
 import { eraseDialog } from "../dialogs.js";
@@ -13,8 +13,29 @@ import { account, call, get, path } from "../server.js";
 import { directed, folded } from "../text.js";
 
 const AND = new Intl.ListFormat("en-GB");
+const KINDS = {
+  message: {
+    title: "Messages",
+    note: "Untick what should stay. Each ticked message is erased whole.",
+    view: messageView,
+  },
+  fact: {
+    title: "Facts",
+    note: "A fact also goes, ticked or not, when the last of its messages does.",
+    view: (user, fact) => [
+      directed("p.text", fact.text),
+      el("div.byline", {}, originView(fact), kindTag(fact)),
+    ],
+  },
+  title: {
+    title: "Titles",
+    note: "The session loses its title, and keeps its other messages.",
+    view: (user, { session }) => el("p", {}, sourceLink(user, { session })),
+  },
+};
 
-const isTitle = ({ role, name }) => role === "system" && name === "title";
+const forget = (user, body) => call("POST", path`users/${user}/forget`, body);
+const kindOf = ({ role, name }) => (role === "system" && name === "title" ? "title" : "message");
 
 // The subject is not put in the URL, where the browser's history would keep it.
 export function forgetView({ user }) {
@@ -32,67 +53,46 @@ export function forgetView({ user }) {
 }
 
 async function reviewView(user, query) {
-  const forget = (body) => call("POST", path`users/${user}/forget`, body);
-  const { matches, facts } = await forget({ query });
+  const { matches, facts } = await forget(user, { query });
   if (!matches.length && !facts.length) return empty("Nothing that is stored bears on that.");
-  const [titles, messages] = [matches.filter(isTitle), matches.filter((hit) => !isTitle(hit))];
+  const found = { ...Object.groupBy(matches, kindOf), fact: facts };
+  const kinds = Object.keys(KINDS).filter((kind) => found[kind]?.length);
+  const sections = kinds.map((kind) => sectionView(user, kind, found[kind]));
+  const boxes = sections.flatMap((section) => [...section.querySelectorAll("input")]);
+  const ticked = () => boxes.filter((box) => box.checked);
 
-  const spared = new Set(remembered().spared);
-  const chosen = (all) => [...new Set(all.map(({ id }) => id))].filter((id) => !spared.has(id));
-  const amount = () =>
-    AND.format(
-      Object.entries({ message: messages, fact: facts, title: titles })
-        .filter(([, all]) => chosen(all).length)
-        .map(([noun, all]) => counted(chosen(all).length, noun)),
-    );
-  const proceed = button("destroy", "", () =>
-    confirm(amount(), chosen([...matches, ...facts]), forget),
-  );
+  const proceed = button("destroy", "", () => confirm(user, ticked()));
+  const toggle = button("quiet", "", () => {
+    const checked = !ticked().length;
+    for (const box of boxes) box.checked = checked;
+    update();
+  });
   function update() {
-    proceed.disabled = !amount();
-    proceed.textContent = amount() ? `Erase ${amount()}…` : "Nothing is chosen";
+    const any = ticked().length > 0;
+    proceed.disabled = !any;
+    proceed.textContent = any ? `Erase ${amountOf(ticked())}…` : "Nothing is ticked";
+    toggle.textContent = any ? "Untick all" : "Tick all";
+    const spared = boxes.filter((box) => !box.checked).map((box) => box.value);
+    if (toggle.isConnected) remember({ spared });
   }
-  function choice({ id, text }, ...content) {
-    function onchange() {
-      spared[box.checked ? "delete" : "add"](id);
-      remember({ spared: [...spared] });
-      update();
-    }
-    const box = el("input.lead", { type: "checkbox", checked: !spared.has(id), onchange });
-    box.ariaLabel = `Erase: ${text.slice(0, 80)}`;
-    return el("li.card.choice", {}, el("label", {}, box), el("div.stack", {}, content));
-  }
-  const section = (title, items, note) =>
-    items.length > 0 &&
-    el("section.stack", {}, el("h2", {}, title), el("p.faint", {}, note), list(title, items));
   update();
-  return [
-    section(
-      "Messages",
-      messages.map((hit) => choice(hit, matchView(user, hit))),
-      "Untick what should stay. Each ticked message is erased whole.",
-    ),
-    section(
-      "Facts",
-      facts.map((fact) =>
-        choice(
-          fact,
-          directed("p.text", fact.text),
-          el("div.byline", {}, originView(fact), kindTag(fact)),
-        ),
-      ),
-      "A fact also goes, ticked or not, when the last of its messages does.",
-    ),
-    section(
-      "Titles",
-      titles.map((hit) => choice(hit, el("p", {}, sourceLink(user, { session: hit.session })))),
-      "The session loses its title, and keeps its other messages.",
-    ),
-    el("div.decision", {}, proceed),
-  ];
+  return el("div.stack", { onchange: update }, sections, el("div.decision", {}, toggle, proceed));
 }
 
-function matchView(user, hit) {
+function sectionView(user, kind, found) {
+  const { title, note, view } = KINDS[kind];
+  const spared = new Set(remembered().spared);
+  const items = found.map((each) => {
+    const box = el("input.lead", { type: "checkbox", name: kind, value: each.id });
+    box.checked = !spared.has(each.id);
+    box.ariaLabel = `Erase: ${each.text.slice(0, 80)}`;
+    return el("li.card.choice", {}, el("label", {}, box), el("div.stack", {}, view(user, each)));
+  });
+  const head = el("hgroup", {}, el("h2", {}, title), el("p.faint", {}, note));
+  return el("section.stack", {}, head, list(title, items));
+}
+
+function messageView(user, hit) {
   const whole = el("div", {});
   const read = async () => contentView(await get(messagePath(user, hit.id)));
   const ontoggle = () => whole.hasChildNodes() || fill(whole, loading(read));
@@ -104,10 +104,16 @@ function matchView(user, hit) {
   ];
 }
 
-function confirm(amount, ids, forget) {
+function amountOf(boxes) {
+  const byKind = Object.entries(Object.groupBy(boxes, (box) => box.name));
+  return AND.format(byKind.map(([kind, { length }]) => counted(length, kind)));
+}
+
+function confirm(user, boxes) {
+  const amount = amountOf(boxes);
   const content = el("p", {}, "What is ticked leaves every prompt, search and export for good.");
   eraseDialog(`Erase ${amount}?`, content, "Erase for good", async () => {
-    await forget({ ids });
+    await forget(user, { ids: boxes.map((box) => box.value) });
     notify(`Erased ${amount}.`);
     replace({ view: "forget" });
   });

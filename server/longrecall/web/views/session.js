@@ -8,6 +8,7 @@ import { list, moreButton } from "../lists.js";
 import { byline, messageActions, messagePath } from "../messages.js";
 import { amend, here, link, redraw, remember, remembered, replace } from "../place.js";
 import { call, get, ifWritable, unlessMissing } from "../server.js";
+import { unfold } from "../text.js";
 import { sessionPath, titleView } from "../titles.js";
 
 const MESSAGES_AT_ONCE = 50;
@@ -98,8 +99,11 @@ function messageView(user, message) {
     contentView(message),
   );
   item.dataset.message = message.id;
-  // An offset means that the reader had scrolled here, and did not follow a link.
-  item.classList.toggle("linked", message.id === here().message && !("offset" in remembered()));
+  if (message.id === here().message) {
+    unfold(item);
+    // An offset means that the reader had scrolled here, and did not follow a link.
+    item.classList.toggle("linked", !("offset" in remembered()));
+  }
   return item;
 }
 
