@@ -70,6 +70,7 @@ def visitor(browser, server, memory):
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda line: "Policy" in line.text and faults.append(line.text))
         page.on("request", lambda sent: server.url in sent.url or faults.append(sent.url))
+        page.on("requestfailed", lambda sent: print(sent.url, sent.failure))
         yield Visitor(page, server)
     assert not faults
 
