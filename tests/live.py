@@ -16,7 +16,9 @@ from tests.serving import serving
 def live(settings, monkeypatch):
     """Gives the server's URL, and the language model."""
     with language_model() as llm:
-        settings = settings.model_copy(update={"llm_url": llm.url, "llm_model": "chat"})
+        settings = settings.model_copy(
+            update={"llm_url": llm.url, "llm_model": "chat", "anthropic_url": llm.url}
+        )
         with Memory.open(settings) as memory, serving(memory) as server:
             variables = {
                 "LONGRECALL_URL": server.url,

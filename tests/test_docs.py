@@ -71,7 +71,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 def test_the_examples_of_a_page_run(page, run):
     run(page.read_text(), str(page))
     if page.name == "integrations.md":
-        assert ["peanuts" in str(body["messages"]) for body in run.llm.requests] == [True] * 6
+        assert ["peanuts" in str(body) for body in run.llm.requests] == [True] * 8
 
 
 def test_an_example_that_fails_is_noticed(run):

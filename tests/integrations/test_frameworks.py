@@ -3,7 +3,7 @@
 import pytest
 
 from longrecall import AsyncClient, Client
-from tests.integrations.model import answer, text_of
+from tests.integrations.model import answer, messages_of, text_of
 from tests.integrations.stacks import LangChain, OpenAIAgents, PydanticAI
 from tests.made_up import said
 from tests.upstream import Failure
@@ -28,7 +28,7 @@ def texts(memory, user):
 
 
 def sent(llm, at=-1):
-    return "\n".join(map(text_of, llm.requests[at]["messages"]))
+    return "\n".join(filter(None, map(text_of, messages_of(llm.requests[at]))))
 
 
 def forget(memory, user, text):
@@ -62,7 +62,7 @@ def test_what_is_added_stays_the_same_through_a_turns_tool_calls(stack, memory, 
     newer = [said("My locker code is now ZZ-1000.")]
     stack.during_tool = lambda: memory.add(user, "other", newer, wait=True)
     run(stack.ask(ASKING, "s"))
-    first, second = (request["messages"] for request in llm.requests)
+    first, second = map(messages_of, llm.requests)
     assert LOCKER in sent(llm, 0)
     assert second[: len(first)] == first
     run(stack.ask(ASKING, "s"))
