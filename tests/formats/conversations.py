@@ -68,3 +68,18 @@ RESPONSES = [
     function_output("b", "Closed"),
     output_message("msg_2", "At noon, from Hull."),
 ]
+BUILT_IN = [
+    {"type": "shell_call", "id": "sh_1", "call_id": "a", "action": {"commands": ["ls"]}},
+    {"type": "custom_tool_call", "call_id": "b", "name": "sql", "input": "SELECT 1"},
+    {"type": "computer_call", "call_id": "c", "action": {"type": "screenshot"}},
+    {"type": "shell_call_output", "call_id": "a", "output": [{"stdout": "a.txt"}]},
+    {"type": "custom_tool_call_output", "call_id": "b", "output": "1"},
+    {
+        "type": "computer_call_output",
+        "call_id": "c",
+        "output": {"type": "computer_screenshot", "image_url": PICTURE},
+    },
+    {"type": "mcp_approval_request", "id": "ask", "name": "pay"},
+    {"type": "mcp_approval_response", "approval_request_id": "ask", "approve": True},
+    {"type": "of_next_year", "id": "new", "holds": [1]},
+]

@@ -6,7 +6,15 @@ from hypothesis import strategies as st
 
 from longrecall.errors import InvalidInput
 from longrecall.formats.convert import read, write
-from tests.formats.conversations import ANTHROPIC, PICTURE, RESPONSES, function_call, text, tool_use
+from tests.formats.conversations import (
+    ANTHROPIC,
+    BUILT_IN,
+    PICTURE,
+    RESPONSES,
+    function_call,
+    text,
+    tool_use,
+)
 from tests.prompt.histories import call_of
 
 words = st.text(st.characters(codec="utf-8"), max_size=8).map(lambda each: f"a{each}z")
@@ -56,23 +64,6 @@ def test_any_conversation_goes_through_each_format_and_comes_back(conversation, 
         assert meaning(through(passed, "openai")) == meaning(conversation)
 
 
-BUILT_IN = [
-    {"type": "shell_call", "id": "sh_1", "call_id": "a", "action": {"commands": ["ls"]}},
-    {"type": "custom_tool_call", "call_id": "b", "name": "sql", "input": "SELECT 1"},
-    {"type": "computer_call", "call_id": "c", "action": {"type": "screenshot"}},
-    {"type": "shell_call_output", "call_id": "a", "output": [{"stdout": "a.txt"}]},
-    {"type": "custom_tool_call_output", "call_id": "b", "output": "1"},
-    {
-        "type": "computer_call_output",
-        "call_id": "c",
-        "output": {"type": "computer_screenshot", "image_url": PICTURE},
-    },
-    {"type": "mcp_approval_request", "id": "ask", "name": "pay"},
-    {"type": "mcp_approval_response", "approval_request_id": "ask", "approve": True},
-    {"type": "of_next_year", "id": "new", "holds": [1]},
-]
-
-
 @pytest.mark.parametrize(
     ("format", "sent"),
     [("anthropic", ANTHROPIC), ("responses", RESPONSES), ("responses", BUILT_IN)],
@@ -98,7 +89,7 @@ def test_one_providers_reasoning_and_fields_never_go_to_another(sent, format):
 
 
 def test_anthropic_gets_call_ids_that_are_plain_and_distinct_and_inputs_that_are_objects():
-    turn = [function_call("tides:0", "[1]"), {"role": "tool", "tool_call_id": "tides:0"}]
+    turn = [function_call("call_n:0", "[1]"), {"role": "tool", "tool_call_id": "call_n:0"}]
     blocks = [message["content"][0] for message in through(turn * 2, "anthropic")]
     first, second = (block["id"] for block in blocks[::2])
     assert [block["tool_use_id"] for block in blocks[1::2]] == [first, second]

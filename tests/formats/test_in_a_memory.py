@@ -15,7 +15,15 @@ from longrecall.formats.convert import read
 from longrecall.memory import Memory
 from longrecall.messages import Message
 from longrecall.text.tokens import count_tokens
-from tests.formats.conversations import ANTHROPIC, RESPONSES, THINKING, text, tool_result, tool_use
+from tests.formats.conversations import (
+    ANTHROPIC,
+    BUILT_IN,
+    RESPONSES,
+    THINKING,
+    text,
+    tool_result,
+    tool_use,
+)
 from tests.prompt.histories import user
 from tests.prompt.test_any_history import runs
 from tests.providers import fault_in_items, fault_in_messages
@@ -65,6 +73,12 @@ def test_a_conversation_is_found_by_its_words_and_recalled_as_it_came(memory, an
     assert "Closed" not in {hit.text for hit in memory.search(ana, "Closed")}
     (calling,) = [m for m in memory.recall(ana, session="now").messages if "tool_calls" in m]
     assert [call["id"] for call in calling["tool_calls"]] == ["a", "b"]
+
+
+def test_an_item_with_no_text_keeps_its_place_in_a_prompt(memory, ana):
+    sent = [RESPONSES[0], *BUILT_IN]
+    memory.add(ana, "now", sent)
+    assert memory.recall(ana, session="now", format="responses").messages == sent
 
 
 def test_a_message_with_results_gives_an_id_for_each_and_a_retry_stores_nothing(memory, ana):

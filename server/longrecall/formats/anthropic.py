@@ -15,7 +15,7 @@ from longrecall.messages import INSTRUCTING_ROLES, OWN_FIELDS, ChatMessage, Part
 
 _MARK = {"longrecall_format": "anthropic"}
 _MAX_CACHE_MARKS = 4
-_NOT_OF_BLOCKS = {"type", "id", "role", "content", "name", "function", "marked", "tool_call_id"}
+_NOT_OF_BLOCKS = {"type", "id", "role", "content", "name", "function", "given_id", "tool_call_id"}
 
 
 def holds_tool_blocks(content: object) -> bool:

@@ -16,7 +16,11 @@ _MAX_ID_CHARACTERS = 64
 
 
 def function_call(id: object, name: object, arguments: object) -> dict[str, Any]:
-    text = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
+    text = (
+        arguments
+        if isinstance(arguments, str)
+        else json.dumps(arguments, ensure_ascii=False, default=str)
+    )
     return {"id": id, "type": "function", "function": {"name": name, "arguments": text}}
 
 
@@ -62,7 +66,7 @@ def in_order(chat: ChatMessage) -> Iterator[tuple[Part, bool]]:
     """Yields its parts and calls in the order that they came in, and whether each is a call."""
     calls = chat.get("tool_calls", [])
     waiting = dict(enumerate(calls))
-    numbers = {call.get("marked", call["id"]): number for number, call in waiting.items()}
+    numbers = {call.get("given_id", call["id"]): number for number, call in waiting.items()}
     for part in parts_of(chat["content"]):
         if part["type"] != CALL_MARK:
             yield part, False
@@ -72,8 +76,11 @@ def in_order(chat: ChatMessage) -> Iterator[tuple[Part, bool]]:
 
 
 def with_valid_ids(chats: Iterable[ChatMessage]) -> Iterator[ChatMessage]:
-    """Gives calls plain ids that no other call has, since some servers use `call_0` every turn."""
-    taken, renamed = {""}, dict[str, str]()
+    """Gives calls plain ids that no other call has, since some servers use `call_0` every turn.
+
+    Each keeps its `given_id`, by which its mark is found.
+    """
+    taken, renamed, numbers = {""}, dict[str, str](), itertools.count()
     for chat in chats:
         if "tool_call_id" in chat:
             chat = chat | {"tool_call_id": renamed.get(chat["tool_call_id"], chat["tool_call_id"])}
@@ -82,9 +89,9 @@ def with_valid_ids(chats: Iterable[ChatMessage]) -> Iterator[ChatMessage]:
             for call in chat["tool_calls"]:
                 id = call["id"]
                 while id in taken or _NOT_IN_IDS.search(id) or len(id) > _MAX_ID_CHARACTERS:
-                    id = f"{id}_{len(taken)}" if id.startswith("call_n") else f"call_n{len(taken)}"
+                    id = f"call_{next(numbers)}"
                 taken.add(id)
                 renamed[call["id"]] = id
-                calls.append(call | {"id": id, "marked": call["id"]})
+                calls.append(call | {"id": id, "given_id": call["id"]})
             chat = chat | {"tool_calls": calls}
         yield chat

@@ -25,8 +25,7 @@ from longrecall.messages import (
     text_in,
 )
 
-REASONING_PARTS = ("thinking", "redacted_thinking", "reasoning")
-
+_REASONING = ("thinking", "redacted_thinking", "reasoning")
 _EMPTY = "[empty]"
 _NOT_IN_NAMES = re.compile(r"[^a-zA-Z0-9_-]+")
 _ANTHROPIC_PARTS = re.compile(
@@ -91,6 +90,12 @@ def carried(message: Message, format: Format) -> ChatMessage:
     return chat | _fields(message, extra, format, native=native) if extra else chat
 
 
+def stands_alone(part: Part) -> bool:
+    """Whether a reply is worth showing for this part alone, though it is no text."""
+    item = part.get("item") if part["type"] == "item" else part
+    return isinstance(item, dict) and item.get("type") not in (*_REASONING, "text", CALL_MARK)
+
+
 def valid_name(name: str) -> str:
     """Makes a name fit OpenAI's rule: at most 64 ASCII letters, digits, underscores and hyphens."""
     if _NOT_IN_NAMES.search(name):
@@ -143,11 +148,11 @@ def _part(part: Part, message: Message, format: Format, *, native: bool) -> Part
         return shown or media.named(part)
     if kind == CALL_MARK:
         return part if format != "openai" else None
-    if native and (shows_media or kind in REASONING_PARTS or format != "openai"):
+    if native and (shows_media or kind in _REASONING or format != "openai"):
         return part
     if kind == "output" and role == "tool":
         return {"type": "text", "text": json.dumps(part.get(kind), ensure_ascii=False)}
-    of_a_provider = kind in (*REASONING_PARTS, "item") or (role == "assistant" and not native)
+    of_a_provider = kind in (*_REASONING, "item") or (role == "assistant" and not native)
     return None if of_a_provider else media.named(part)
 
 

@@ -28,11 +28,10 @@ def read(messages: Iterable[object]) -> list[Message]:
     return checked(_Messages, to_stored(messages), "messages")
 
 
-def read_turns(messages: Iterable[object], format: Format, name: str = "") -> list[Message]:
+def read_turns(messages: Iterable[dict[str, Any]], format: Format, name: str = "") -> list[Message]:
     """Reads the messages of a request or a reply. Each reply is one message, and none has an id."""
-    unnamed = [
-        each | {"id": None} if isinstance(each, dict) else each for each in to_stored(messages)
-    ]
+    read_one = anthropic.read if format == "anthropic" else _read_item
+    unnamed = [fields | {"id": None} for message in messages for fields in read_one(message)]
     pieces = (each.model_dump(exclude_unset=True) for each in checked(_Messages, unnamed, name))
     whole = checked(_Messages, list(whole_replies(pieces, format)), name)
     return [marked(message, format) for message in whole]
@@ -90,9 +89,11 @@ def _read(message: object) -> list[Any]:
             return [reply]
         case {"object": "thread.message", "content": list(parts)}:
             return [_of_a_thread(fields, parts)]
-    if openai_responses.is_item(fields):
-        return [openai_responses.read(fields)]
-    return anthropic.read(fields)
+    return [each for item in _read_item(fields) for each in anthropic.read(item)]
+
+
+def _read_item(fields: dict[str, Any]) -> list[dict[str, Any]]:
+    return [openai_responses.read(fields) if openai_responses.is_item(fields) else fields]
 
 
 def _plain(value: Any, levels: int = 3) -> Any:

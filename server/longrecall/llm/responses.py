@@ -1,11 +1,13 @@
 """OpenAI's Responses protocol: its requests, and its replies, whole or streamed."""
 
+import hashlib
 import json
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field, PrivateAttr, model_validator
 
 from longrecall import limits
+from longrecall.errors import InvalidInput
 from longrecall.fields import Id, checked
 from longrecall.formats import convert
 from longrecall.formats.openai_responses import INSTRUCTIONS, Item
@@ -26,7 +28,7 @@ class ResponsesRequest(ModelRequest):
 
     input: str | _Items = Field(default_factory=list)
     instructions: str | None = None
-    previous_response_id: Id | None = None
+    previous_response_id: str | None = None
     _said: list[Message] = PrivateAttr()
 
     @model_validator(mode="after")
@@ -49,7 +51,7 @@ class ResponsesRequest(ModelRequest):
 
     @property
     def follows(self) -> str | None:
-        return self.previous_response_id
+        return _as_id(self.previous_response_id)
 
     def said(self) -> list[Message]:
         return self._said
@@ -70,7 +72,8 @@ class ResponsesRequest(ModelRequest):
         if isinstance(self.input, str):
             return body | {"input": _adding(block, self.input)}
         items = [{k: v for k, v in item.items() if k not in _NOT_SENT} for item in self.input]
-        asked = [item for item in items if item.get("role") == "user" and item.get("content")]
+        said = (item for item in items if item.get("type") in (None, "message"))
+        asked = [item for item in said if item.get("role") == "user" and item.get("content")]
         for item in asked[-1:] if last else asked[:1]:
             item["content"] = _adding(block, item["content"])
         return body | {"input": items} if items else body
@@ -126,4 +129,12 @@ def _reply(id: object, output: list[Item]) -> Message:
         for item in output
     ]
     reply = convert.read_turns(pieces or [{"role": "assistant"}], "responses")[0]
-    return reply.model_copy(update={"id": checked(Id, id)}) if id else reply
+    return reply.model_copy(update={"id": _as_id(id)})
+
+
+def _as_id(id: object) -> str | None:
+    """A gateway may pack so much into a response's id that it is no valid id of a message."""
+    try:
+        return checked(Id, id) if id else None
+    except InvalidInput:
+        return hashlib.blake2b(ascii(id).encode(), digest_size=16).hexdigest()

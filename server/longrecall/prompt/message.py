@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from longrecall.formats import media
-from longrecall.formats.calls import merged
-from longrecall.formats.carrying import carried
+from longrecall.formats.calls import merged, parts_of
+from longrecall.formats.carrying import carried, stands_alone
 from longrecall.messages import ChatMessage, Format, Message, Part, is_media, text_in
 from longrecall.text.tokens import count_tokens, head
 
@@ -45,7 +45,9 @@ class PromptMessage:
 
     @property
     def is_blank(self) -> bool:
-        return not (self.chat.get("tool_calls") or any(map(str.strip, self._contents())))
+        if self.chat.get("tool_calls") or any(map(str.strip, self._contents())):
+            return False
+        return not any(map(stands_alone, parts_of(self.chat["content"])))
 
     def without_media(self) -> Self:
         """Names its images and other such parts instead of showing them."""
