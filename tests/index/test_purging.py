@@ -1,5 +1,7 @@
-"""The embedded index's own way of forgetting."""
+"""The embedded index's own ways of forgetting and of growing."""
 
+import itertools
+import random
 from contextlib import closing
 
 import pytest
@@ -8,6 +10,7 @@ from longrecall.index import IndexIdentity
 from longrecall.index.edge import EdgeIndex
 from longrecall.text.passages import Passage
 from longrecall.text.terms import bm25_weights
+from tests.made_up import files_holding
 
 IDENTITY = IndexIdentity("log", "model", 2)
 VECTOR = b"\x00\x3c\x00\x00"
@@ -65,3 +68,30 @@ def test_a_purge_that_is_broken_off_leaves_the_shard_as_it_was(index, tmp_path):
     index.add("ana", [point(1)])
     assert index.count_points("ana") == (501, 0)
     assert len(list((tmp_path / "index").iterdir())) == 1
+
+
+def test_a_few_points_of_many_users_take_one_shard(index, tmp_path):
+    for number in range(200):
+        index.add(f"user{number}", [point(number, VECTOR)])
+    assert sum(path.stat().st_size for path in tmp_path.rglob("*")) < 200e6
+
+
+def test_shards_are_split_without_a_loss_or_a_trace_even_during_a_purge(tmp_path, monkeypatch):
+    monkeypatch.setattr("longrecall.index.placement.MAX_POINTS", 100)
+    chance, numbers, expected = random.Random(0), itertools.count(), {}
+
+    def write():
+        user, ids = f"user{chance.randrange(8)}", list(itertools.islice(numbers, 20))
+        index.add(user, [point(id, VECTOR if id % 2 else None) for id in ids])
+        expected.setdefault(user, {}).update({id: bool(id % 2) for id in ids})
+
+    for _ in range(3):
+        with closing(EdgeIndex(tmp_path / "index", IDENTITY)) as index:
+            for _ in range(5):
+                write()
+            index.add("PLUMTREE", [point(9999)])
+            index.remove("PLUMTREE", [9999])
+            index.purge(["PLUMTREE"], write)
+            assert {user: index.inventory(user) for user in expected} == expected
+        assert not files_holding(tmp_path, "PLUMTREE")
+    assert len(list((tmp_path / "index").iterdir())) > 3

@@ -1,9 +1,8 @@
-"""The index in this process, on Qdrant Edge: a fixed number of shards, by the user's hash."""
+"""The index in this process, on Qdrant Edge: up to 32 shards, by the user's hash."""
 
 import shutil
 import threading
 import time
-import zlib
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import Any
 import qdrant_edge as edge
 
 from longrecall.errors import Unavailable
+from longrecall.index import placement
 from longrecall.index.protocol import (
     MEANING,
     WORDS,
@@ -26,7 +26,6 @@ from longrecall.index.protocol import (
 from longrecall.index.shard import Shard, delete_files, shards_in, was_closed_cleanly
 from longrecall.text.passages import Filter, Passage
 
-_SHARDS = 32
 # Edge holds the GIL in every call, so calls are kept to a few milliseconds.
 _POINTS_A_CALL = 32
 _IDS_A_CALL = 5000
@@ -41,13 +40,13 @@ class EdgeIndex:
         self._folder = folder
         self._identity = identity
         self._lock = threading.RLock()
-        self._open: dict[str, Shard] = {}
-        self._closed: dict[str, Path] = {}
+        self._open: dict[int, Shard] = {}
+        self._closed: dict[int, Path] = {}
         self._freed_bytes = 0
         """What was discarded for want of room, and would be taken again by a refill."""
         for path in shards_in(folder):
             if was_closed_cleanly(path, identity):
-                self._closed[path.stem] = path
+                self._closed[int(path.stem)] = path
             else:
                 delete_files(path)
 
@@ -68,17 +67,17 @@ class EdgeIndex:
             self._update(user, edge.UpdateOperation.delete_points(doomed), len(doomed))
 
     def search(self, user: str, searches: Sequence[Search]) -> list[list[int]]:
-        with self._using(_shard_of(user)) as shard:
+        with self._using_that_of(user) as shard:
             return [_search(shard.points, user, search) for search in searches]
 
     def count_points(self, user: str) -> PointCounts:
-        with self._using(_shard_of(user)) as shard:
+        with self._using_that_of(user) as shard:
             return PointCounts(
                 *(shard.points.count(edge.CountRequest(True, k)) for k in _kinds(user))
             )
 
     def holds(self, user: str, id: int) -> bool:
-        with self._using(_shard_of(user)) as shard:
+        with self._using_that_of(user) as shard:
             only = edge.Filter([edge.HasIdCondition({id})])
             return bool(shard.points.count(edge.CountRequest(True, only)))
 
@@ -88,7 +87,7 @@ class EdgeIndex:
             offset = None
             while True:
                 request = edge.ScrollRequest(offset, _IDS_A_CALL, kind, with_payload=False)
-                with self._using(_shard_of(user)) as shard:
+                with self._using_that_of(user) as shard:
                     records, offset = shard.points.scroll(request)
                 found |= dict.fromkeys(_ids(records), embedded)
                 if offset is None:
@@ -97,9 +96,11 @@ class EdgeIndex:
 
     def purge(self, users: Collection[str], pause: Callable[[], None]) -> None:
         no_room = None
-        for name in {_shard_of(user) for user in users}:
+        with self._lock:
+            numbers = {self._shard_of(user) for user in users}
+        for number in numbers:
             try:
-                self._rewrite(name, pause)
+                self._rewrite(number, pause)
             except NoRoom as error:
                 # That shard is discarded, which leaves no trace either. The others still have some.
                 no_room = error
@@ -110,85 +111,107 @@ class EdgeIndex:
         """A full disk is no outage, since searches then scan the log."""
 
     def close(self) -> None:
-        for name in list(self._open):
+        for number in list(self._open):
             # One that cannot be saved, as on a full disk, is refilled after the next start.
-            with suppress(Unavailable), self._using(name) as shard:
+            with suppress(Unavailable), self._using(number) as shard:
                 shard.close_cleanly(self._identity)
-                del self._open[name]
+                del self._open[number]
 
     def _update(self, user: str, operation: edge.UpdateOperation, points: int) -> None:
-        with self._using(_shard_of(user)) as shard:
-            shard.update(operation, points)
-            if sum(each.unflushed for each in self._open.values()) <= _MAX_UNFLUSHED:
-                return
-            fullest = max(self._open, key=lambda name: self._open[name].unflushed)
-        with self._using(fullest) as shard:
-            shard.flush()
+        with self._lock:
+            with self._using(number := self._shard_of(user)) as shard:
+                shard.update(operation, points)
+                if placement.can_split(number):
+                    self._split_if_full(number, shard)
+            if sum(each.unflushed for each in self._open.values()) > _MAX_UNFLUSHED:
+                fullest = max(self._open, key=lambda number: self._open[number].unflushed)
+                with self._using(fullest) as shard:
+                    shard.flush()
 
-    def _rewrite(self, name: str, pause: Callable[[], None]) -> None:
+    def _split_if_full(self, number: int, shard: Shard) -> None:
+        if (count := shard.points.info().points_count) <= placement.MAX_POINTS:
+            return
+        records, _ = shard.read(None, count)
+        self._discard(number)
+        for part, its_records in placement.spread(number, records):
+            with self._using(part) as new:
+                new.write(its_records)
+
+    def _rewrite(self, number: int, pause: Callable[[], None]) -> None:
         """Deleted points leave traces in a shard, so its live points move to a new one."""
-        with self._using(name) as old:
-            new = old.successor = Shard.create(self._new_path(name), self._identity)
+        # A shard that has been split or discarded is gone, traces and all.
+        with self._lock:
+            if number not in self._open.keys() | self._closed:
+                return
+            with self._using(number) as old:
+                new = old.successor = Shard.create(self._new_path(number), self._identity)
         offset, spare = None, new
         try:
             while spare is new:
                 pause()
-                with self._using(name) as current:
-                    if current is not old:
-                        return  # It was discarded meanwhile, traces and all.
-                    if (offset := old.copy_to(new, offset, _POINTS_A_CALL)) is None:
-                        self._open[name], spare = new, old
+                with self._lock:
+                    if self._open.get(number) is not old:
+                        return
+                    with self._using(number):
+                        records, offset = old.read(offset, _POINTS_A_CALL)
+                        new.write(records)
+                    if offset is None:
+                        self._open[number], spare = new, old
         finally:
             with self._lock:
                 old.successor = None
             spare.discard()
 
+    def _shard_of(self, user: str) -> int:
+        return placement.shard_of(user, [*self._open, *self._closed])
+
     @contextmanager
-    def _using(self, name: str) -> Iterator[Shard]:
+    def _using_that_of(self, user: str) -> Iterator[Shard]:
+        with self._lock, self._using(self._shard_of(user)) as shard:
+            yield shard
+
+    @contextmanager
+    def _using(self, number: int) -> Iterator[Shard]:
         """Yields the shard, opening it on first use. If Edge fails on it, it is discarded."""
         with self._lock:
-            self._require_room(name)
+            self._require_room(number)
             try:
-                if path := self._closed.pop(name, None):
-                    self._open[name] = Shard.reopen(path)
-                elif name not in self._open:
-                    self._open[name] = Shard.create(self._new_path(name), self._identity)
-                yield self._open[name]
+                if path := self._closed.pop(number, None):
+                    self._open[number] = Shard.reopen(path)
+                elif number not in self._open:
+                    self._open[number] = Shard.create(self._new_path(number), self._identity)
+                yield self._open[number]
             except (KeyboardInterrupt, SystemExit):
                 raise
             except BaseException as error:  # A panic in Rust is no Exception.
-                self._discard(name)
+                self._discard(number)
                 raise Unavailable(
                     "The index failed, and is being refilled from the log. Try again."
                 ) from error
 
-    def _require_room(self, name: str) -> None:
+    def _require_room(self, number: int) -> None:
         """A shard that cannot follow the log would keep what is erased, so it goes."""
         if (free := self._free_bytes()) >= _MIN_FREE_BYTES + self._freed_bytes:
             self._freed_bytes = 0
             return
-        self._discard(name)
+        self._discard(number)
         self._freed_bytes += max(self._free_bytes() - free, 0)
         raise NoRoom("The disk is full, so searches read the log instead of the index.")
 
     def _free_bytes(self) -> int:
         return shutil.disk_usage(self._folder.parent).free
 
-    def _discard(self, name: str) -> None:
-        self._closed.pop(name, None)
-        if shard := self._open.pop(name, None):
+    def _discard(self, number: int) -> None:
+        self._closed.pop(number, None)
+        if shard := self._open.pop(number, None):
             shard.discard()
         for path in shards_in(self._folder):
-            if path.stem == name:
+            if int(path.stem) == number:
                 delete_files(path)
 
-    def _new_path(self, name: str) -> Path:
+    def _new_path(self, number: int) -> Path:
         self._folder.mkdir(mode=0o700, exist_ok=True)
-        return self._folder / f"{name}.{time.time_ns():016x}"
-
-
-def _shard_of(user: str) -> str:
-    return f"{zlib.crc32(user.encode()) % _SHARDS:02}"
+        return self._folder / f"{number:02}.{time.time_ns():016x}"
 
 
 def _search(points: edge.EdgeShard, user: str, search: Search) -> list[int]:

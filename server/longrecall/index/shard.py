@@ -18,6 +18,8 @@ import qdrant_edge as edge
 from longrecall.index.protocol import KEYWORD_FIELDS, MEANING, WORDS, IndexIdentity
 
 _EDGE_VERSION = importlib.metadata.version("qdrant-edge-py")
+# A shard that was filled by other rules than those of `placement` is refilled.
+_PLACEMENT_VERSION = 2
 _MARKER = "closed"
 _NAME = re.compile(r"\d\d\.[0-9a-f]{16}")
 
@@ -51,12 +53,13 @@ class Shard:
         if self.successor:
             self.successor.update(operation, points)
 
-    def copy_to(self, other: "Shard", offset: Any, limit: int) -> Any:
-        """Copies some points, and returns the offset of the next ones, or None at the end."""
-        records, offset = self.points.scroll(edge.ScrollRequest(offset, limit, None, True, True))
+    def read(self, offset: Any, limit: int) -> tuple[list[edge.Record], Any]:
+        """Returns some points, and the offset of the next ones, or None at the end."""
+        return self.points.scroll(edge.ScrollRequest(offset, limit, None, True, True))
+
+    def write(self, records: list[edge.Record]) -> None:
         moved = [edge.Point(record.id, record.vector or {}, record.payload) for record in records]
-        other.update(edge.UpdateOperation.upsert_points(moved), len(moved))
-        return offset
+        self.update(edge.UpdateOperation.upsert_points(moved), len(moved))
 
     def flush(self) -> None:
         self.points.flush()
@@ -120,4 +123,5 @@ def _config(identity: IndexIdentity) -> edge.EdgeConfig:
 def _marker_of(path: Path, identity: IndexIdentity) -> bytes:
     files = sorted(file for file in path.rglob("*") if file.is_file() and file.name != _MARKER)
     stamps = [(file.name, (stat := file.stat()).st_size, stat.st_mtime_ns) for file in files]
-    return hashlib.sha256(repr((_EDGE_VERSION, identity, stamps)).encode()).hexdigest().encode()
+    marked = _EDGE_VERSION, _PLACEMENT_VERSION, identity, stamps
+    return hashlib.sha256(repr(marked).encode()).hexdigest().encode()
