@@ -28,6 +28,8 @@ services:
     environment:
       QDRANT__SERVICE__API_KEY: ${LONGRECALL_QDRANT_API_KEY:?deploy/up makes it}
       QDRANT__TELEMETRY_DISABLED: "true"
+      # Otherwise each request is logged, and Docker keeps a log without limit.
+      QDRANT__LOG_LEVEL: INFO,actix_web=WARN
     networks:
       stores:
         # In a cluster this one name stands for every node that is running.

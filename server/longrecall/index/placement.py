@@ -14,7 +14,7 @@ import qdrant_edge as edge
 MAX_POINTS = 2000
 
 _LEVELS = 5
-_LEAVES = 2**_LEVELS
+_LEAVES = 1 << _LEVELS
 
 
 def shard_of(user: str, existing: Collection[int]) -> int:
