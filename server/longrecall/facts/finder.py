@@ -1,6 +1,7 @@
 """Finds a user's own lasting statements and standing instructions in one message."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Literal, NamedTuple
 
 from longrecall.facts import tuning
@@ -120,24 +121,41 @@ def _without_request(sentence: _Classified, model: FactModel, embed: Embed) -> _
     cuts = split_clauses(sentence.text)
     if not asks and sentence.kind.lasting >= tuning.WHOLE_THRESHOLD:
         cuts = [cut for cut in cuts if any(map(english.REQUEST.match, cut))]
-    halves = _classify([half for cut in cuts for half in cut], model, embed)
-    is_instruction = _is_instruction(sentence.text, sentence.kind)
-    best, best_score = sentence, 0.0
-    for left, right in zip(halves[::2], halves[1::2], strict=True):
-        if _is_frame(left):
-            return None
-        if is_instruction:
-            continue
-        for clause, rest in ((left, right), (right, left)):
-            has_form = english.REQUEST.match(rest.text) or rest.text.endswith("?")
-            threshold = tuning.CUT_THRESHOLD if has_form else tuning.PLAIN_CUT_THRESHOLD
-            score = clause.kind.lasting * rest.kind.request
-            if english.REQUEST.match(clause.text):
-                continue
-            is_better = has_form or clause.kind.lasting > sentence.kind.lasting
-            if rest.kind.request >= threshold and is_better and score > best_score:
-                best, best_score = clause, score
+
+    @cache
+    def read(half: str) -> _Classified:
+        """Embedding is the costly part, so a second half is read only if the first allows a cut."""
+        return _classify([half], model, embed)[0]
+
+    def may_stay(clause: str, rest: str) -> bool:
+        return not english.REQUEST.match(clause) and (
+            _has_request_form(rest) or read(clause).kind.lasting > sentence.kind.lasting
+        )
+
+    def may_go(rest: str) -> bool:
+        threshold = tuning.CUT_THRESHOLD if _has_request_form(rest) else tuning.PLAIN_CUT_THRESHOLD
+        return read(rest).kind.request >= threshold
+
+    if any(_is_frame(read(left)) for left, _ in cuts):
+        return None
+    if _is_instruction(sentence.text, sentence.kind):
+        return sentence
+    allowed = []
+    for left, right in cuts:
+        # A clause that lasts this little can neither be kept nor outscore one that can.
+        is_hopeless = read(left).kind.lasting < tuning.KEEP_THRESHOLD * tuning.CUT_THRESHOLD
+        if not is_hopeless and may_stay(left, right) and may_go(right):
+            allowed.append((read(left), read(right)))
+        if may_go(left) and may_stay(right, left):
+            allowed.append((read(right), read(left)))
+    if not allowed:
+        return sentence
+    best, _ = max(allowed, key=lambda cut: cut[0].kind.lasting * cut[1].kind.request)
     return best if best.kind.lasting >= tuning.KEEP_THRESHOLD else sentence
+
+
+def _has_request_form(text: str) -> bool:
+    return bool(english.REQUEST.match(text)) or text.endswith("?")
 
 
 def _is_instruction(text: str, kind: SentenceKind) -> bool:

@@ -151,16 +151,15 @@ class Embedder(Job):
     def _find_facts(
         self, known: dict[str, Vectors], spoken: tuple[Entry, Situation]
     ) -> tuple[Entry, list[FoundFact] | None]:
-        """Gives None if the model fails. A sentence that is a whole passage has its vector."""
+        """Gives None if the model fails. `known` has the vectors of this turn's texts so far."""
         entry, situation = spoken
 
         def embed(texts: Sequence[str]) -> Vectors:
             self._priority.give_way()
-            vectors = [
-                known[text] if text in known else self._encoder.encode_passages([text])[0]
-                for text in texts
-            ]
-            return np.array(vectors, np.float32)
+            for text in texts:
+                if text not in known:
+                    known[text] = self._encoder.encode_passages([text])[0]
+            return np.array([known[text] for text in texts], np.float32)
 
         try:
             return entry, find_facts(entry.message.own_text, self._facts.model, embed, situation)
