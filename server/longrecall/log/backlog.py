@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sqlalchemy import Connection, bindparam, exists, func, literal, select
 
 from longrecall.log import schema, slots, users
-from longrecall.log.dialects import among
+from longrecall.log.dialects import Number, among, fetch, insert_into
 from longrecall.log.schema import (
     USER_SHIFT,
     Queue,
@@ -22,10 +22,20 @@ _LISTED = among(_c.sequence, "sequences")
 _IN_QUEUE = _c.queue == bindparam("queue")
 _NEXT = select(func.min(_c.sequence)).where(_IN_QUEUE, _c.sequence >= bindparam("key"))
 _WAITING = select(exists().where(_LISTED, _c.queue != Queue.FAILED.value))
-_FINISHED = backlog.delete().where(
-    _LISTED,
-    _c.queue != Queue.UNCUT.value,
-    ~exists().where(passages.c.sequence == _c.sequence, ~passages.c.embedded),
+_FINISHED = (
+    backlog.delete()
+    .where(
+        _LISTED,
+        _c.queue != Queue.UNCUT.value,
+        ~exists().where(passages.c.sequence == _c.sequence, ~passages.c.embedded),
+    )
+    .returning(_c.sequence)
+)
+_NEWEST = (
+    select(_c.sequence)
+    .where(_IN_QUEUE, of_user(_c.sequence, bindparam("number", type_=Number)))
+    .order_by(_c.sequence.desc())
+    .limit(bindparam("limit"))
 )
 _UNCUT_PAGE = 200
 
@@ -33,7 +43,7 @@ _UNCUT_PAGE = 200
 def add(db: Connection, user: UserRow, sequences: Sequence[int], queue: Queue) -> None:
     if sequences:
         rows = [{"sequence": sequence, "queue": queue.value} for sequence in sequences]
-        db.execute(backlog.insert(), rows)
+        insert_into(db, backlog, rows)
         users.grow(db, user.number, pending=len(rows))
 
 
@@ -50,7 +60,7 @@ def remove(db: Connection, user: UserRow, sequences: Sequence[int]) -> None:
 
 def remove_finished(db: Connection, user: UserRow, sequences: Sequence[int]) -> set[int]:
     """Removes, and returns, those of these messages whose passages are all stored and embedded."""
-    removed = set(db.scalars(_FINISHED.returning(_c.sequence), {"sequences": list(sequences)}))
+    removed = {each for (each,) in fetch(db, _FINISHED, {"sequences": list(sequences)})}
     users.grow(db, user.number, pending=-len(removed))
     return removed
 
@@ -75,14 +85,14 @@ def refill(db: Connection) -> None:
 def next_user(db: Connection, queue: Queue, after: int) -> int | None:
     """Returns the number of the next user with work in this queue, taking users in a circle."""
     for start in first_key(after + 1), 0:
-        if sequence := db.scalar(_NEXT, {"queue": queue.value, "key": start}):
+        if sequence := fetch(db, _NEXT, {"queue": queue.value, "key": start})[0][0]:
             return int(sequence) >> USER_SHIFT
     return None
 
 
 def newest(db: Connection, user: UserRow, queue: Queue, limit: int) -> list[int]:
-    query = select(_c.sequence).where(_IN_QUEUE, of_user(_c.sequence, user.number))
-    return list(db.scalars(query.order_by(_c.sequence.desc()).limit(limit), {"queue": queue.value}))
+    values = {"queue": queue.value, "number": user.number, "limit": limit}
+    return [sequence for (sequence,) in fetch(db, _NEWEST, values)]
 
 
 def uncut(db: Connection, user: UserRow) -> list[int]:

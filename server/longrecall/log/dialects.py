@@ -13,6 +13,7 @@ from sqlalchemy import (
     Dialect,
     Executable,
     Integer,
+    Table,
     Text,
     TypeDecorator,
     bindparam,
@@ -43,12 +44,12 @@ class _Among(FunctionElement[bool]):
 
 
 def fetch(db: Connection, query: Executable, values: dict[str, Any]) -> Sequence[Any]:
-    """Returns the rows of a query that is defined once and run in every recall.
+    """Returns the rows of a statement that is defined once and run in every recall or write.
 
     On SQLite, SQLAlchemy's own work would take longer than the query, so the driver runs it.
     Booleans are then numbers.
     """
-    if db.dialect.name != "sqlite":
+    if not _may_use_driver(db):
         return db.execute(query, values).all()
     sql, constants = _for_sqlite(query)
     lists = {name: json.dumps(value) for name, value in values.items() if isinstance(value, list)}
@@ -56,10 +57,35 @@ def fetch(db: Connection, query: Executable, values: dict[str, Any]) -> Sequence
     return rows
 
 
+def change(db: Connection, statement: Executable, rows: Sequence[dict[str, Any]]) -> int:
+    """Like `fetch`, but runs once for each of the rows, and counts the rows that it changes."""
+    if not _may_use_driver(db):
+        return db.execute(statement, rows).rowcount
+    sql, constants = _for_sqlite(statement)
+    count: int = db.connection.executemany(sql, (constants | row for row in rows)).rowcount
+    return count
+
+
+def insert_into(db: Connection, table: Table, rows: Sequence[dict[str, Any]]) -> None:
+    """All rows must have the same keys."""
+    change(db, _insertion(table, *rows[0]), rows)
+
+
+def _may_use_driver(db: Connection) -> bool:
+    """A transaction that may be replayed listens for its statements, and must hear them all."""
+    return db.dialect.name == "sqlite" and not db.dispatch.after_cursor_execute
+
+
+@cache
+def _insertion(table: Table, *columns: str) -> Executable:
+    return table.insert().values({name: bindparam(name) for name in columns})
+
+
 @cache
 def _for_sqlite(query: Any) -> tuple[str, dict[str, Any]]:
     compiled = query.compile(dialect=sqlite.dialect(paramstyle="named"))
-    return str(compiled), compiled.params
+    defaults = {column.name: column.default.arg for column in compiled.insert_prefetch}
+    return str(compiled), compiled.params | defaults
 
 
 def among(column: ColumnElement[Any], parameter: str) -> ColumnElement[bool]:

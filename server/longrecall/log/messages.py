@@ -27,7 +27,7 @@ from sqlalchemy import (
 
 from longrecall.fields import moment_at, to_json
 from longrecall.log import slots
-from longrecall.log.dialects import Number, among
+from longrecall.log.dialects import Number, among, insert_into
 from longrecall.log.schema import INSTRUCTING, messages, of_user
 from longrecall.log.users import UserRow
 from longrecall.messages import (
@@ -123,7 +123,7 @@ def tombstone_of(user: UserRow, session: str, id: str, body: Body) -> int:
 def insert(db: Connection, rows: Sequence[dict[str, Any]], data: Sequence[bytes]) -> None:
     """`data` holds each message's id, session and body, packed for its slot."""
     with_slots = zip(rows, slots.add(db, data), strict=True)
-    db.execute(messages.insert(), [row | {"slot": slot} for row, slot in with_slots])
+    insert_into(db, messages, [row | {"slot": slot} for row, slot in with_slots])
 
 
 def in_session(user: UserRow, session_hash: int) -> ColumnElement[bool]:

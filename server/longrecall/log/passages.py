@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import Connection, LargeBinary, Select, bindparam, func, literal, select
 
 from longrecall.log import schema, slots, users, vocabulary
-from longrecall.log.dialects import among, fetch
+from longrecall.log.dialects import among, fetch, insert_into
 from longrecall.log.schema import of_user, passages
 from longrecall.log.users import UserRow
 from longrecall.messages import Role, SortKey
@@ -151,7 +151,7 @@ def insert(db: Connection, user: UserRow, new: Sequence[Passage], dimension: int
         }
         for passage, slot in zip(new, slots.add(db, [_packed(p, blank) for p in new]), strict=True)
     ]
-    db.execute(passages.insert(), rows)
+    insert_into(db, passages, rows)
     _count(db, user, new, +1)
 
 

@@ -20,7 +20,7 @@ from sqlalchemy import (
 from longrecall import fields
 from longrecall.fields import moment_at
 from longrecall.log import meta, schema, slots
-from longrecall.log.dialects import Number, among, fetch
+from longrecall.log.dialects import Number, among, change, fetch
 from longrecall.log.schema import messages, sessions, title_words
 from longrecall.log.users import UserRow
 from longrecall.results import Session
@@ -92,12 +92,12 @@ def create(db: Connection, user: UserRow, session: str, **columns: int | None) -
 def grow(db: Connection, user: UserRow, session_hash: int, *, messages: int, current: int) -> None:
     """Adds to a session's counts."""
     counts = {"more_messages": messages, "more_current": current}
-    db.execute(_GROW, {"number": user.number, "session": session_hash} | counts)
+    change(db, _GROW, [{"number": user.number, "session": session_hash} | counts])
 
 
 def start_history_version(db: Connection, user: UserRow, session_hash: int) -> None:
-    change = sessions.update().where(_THIS).values(history_version=user.revision + 1)
-    db.execute(change, {"number": user.number, "session": session_hash})
+    update = sessions.update().where(_THIS).values(history_version=user.revision + 1)
+    db.execute(update, {"number": user.number, "session": session_hash})
 
 
 def remove(db: Connection, user: UserRow, hashes: Sequence[int], *, if_empty: bool = False) -> int:
@@ -119,7 +119,7 @@ def remove_title_words(db: Connection, user: UserRow, hashes: Iterable[int]) -> 
 
 
 def touch(db: Connection, user: UserRow, session: str, now: int) -> None:
-    db.execute(_TOUCH, _this(user, session) | {"now": now})
+    change(db, _TOUCH, [_this(user, session) | {"now": now}])
 
 
 def needs_touch(db: Connection, user: UserRow, session: str, now: int) -> bool:
@@ -131,8 +131,8 @@ def needs_touch(db: Connection, user: UserRow, session: str, now: int) -> bool:
 
 
 def set_ttl(db: Connection, user: UserRow, session: str, ttl: timedelta | None, now: int) -> None:
-    change = sessions.update().where(_THIS).values(ttl=ttl // _MICROSECOND if ttl else 0)
-    db.execute(change, _this(user, session))
+    update = sessions.update().where(_THIS).values(ttl=ttl // _MICROSECOND if ttl else 0)
+    db.execute(update, _this(user, session))
     touch(db, user, session, now)
 
 

@@ -15,7 +15,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, bindparam, exists, func, select, text
 
-from longrecall.log.dialects import among, fetch
+from longrecall.log.dialects import among, change, fetch, insert_into
 from longrecall.log.schema import free_slots, slots
 
 SIZE = func.length(slots.c.data)
@@ -28,7 +28,9 @@ _PAGE_BYTES, _PAGE_SLOTS = 2 * 2**20, 2000
 
 _LISTED = among(slots.c.id, "ids")
 _READ = select(slots.c.data).where(slots.c.id == bindparam("id"))
-_OVERWRITE = slots.update().where(slots.c.id == bindparam("slot"))
+_OVERWRITE = slots.update().where(slots.c.id == bindparam("slot")).values(data=bindparam("data"))
+_SIZES = select(slots.c.id, SIZE).where(_LISTED)
+_LAST_ID = select(func.max(slots.c.id))
 _ANY_FREE = select(exists().select_from(free_slots))
 _TAKE_FREE = text("""
     DELETE FROM free_slots WHERE size = :size
@@ -77,23 +79,23 @@ def prepare(db: Connection) -> None:
 def add(db: Connection, packed: Sequence[bytes]) -> list[int]:
     """Returns the slots' ids, in the same order."""
     padded = [_padded(data) for data in packed]
-    free = _take_free(db, padded) if padded and db.scalar(_ANY_FREE) else {}
+    free = _take_free(db, padded) if padded and fetch(db, _ANY_FREE, {})[0][0] else {}
     if free:
-        db.execute(_OVERWRITE, [{"slot": id, "data": padded[at]} for at, id in free.items()])
+        change(db, _OVERWRITE, [{"slot": id, "data": padded[at]} for at, id in free.items()])
     rest = [at for at in range(len(padded)) if at not in free]
     new = dict(zip(rest, _new_ids(db, len(rest)), strict=True)) if rest else {}
     if new:
-        db.execute(slots.insert(), [{"id": id, "data": padded[at]} for at, id in new.items()])
+        insert_into(db, slots, [{"id": id, "data": padded[at]} for at, id in new.items()])
     return [id for _, id in sorted((free | new).items())]
 
 
 def replace(db: Connection, packed: dict[int, bytes]) -> dict[int, int]:
     """Gives slots new data. Returns the new ids of those that had to move to another size."""
-    sizes = dict(db.execute(select(slots.c.id, SIZE).where(_LISTED), {"ids": [*packed]}).all())
+    sizes = dict(fetch(db, _SIZES, {"ids": [*packed]}))
     padded = {id: _padded(data) for id, data in packed.items()}
     moved = {id: data for id, data in padded.items() if len(data) != sizes[id]}
     if staying := [{"slot": id, "data": data} for id, data in padded.items() if id not in moved]:
-        db.execute(_OVERWRITE, staying)
+        change(db, _OVERWRITE, staying)
     erase(db, moved)
     return dict(zip(moved, add(db, list(moved.values())), strict=True))
 
@@ -137,7 +139,7 @@ def _take_free(db: Connection, padded: Sequence[bytes]) -> dict[int, int]:
         by_size[len(data)].append(at)
     taken: dict[int, int] = {}
     for size, positions in by_size.items():
-        ids = db.scalars(_TAKE_FREE, {"size": size, "count": len(positions)}).all()
+        ids = (id for (id,) in fetch(db, _TAKE_FREE, {"size": size, "count": len(positions)}))
         taken.update(zip(positions, ids, strict=False))
     return taken
 
@@ -145,5 +147,5 @@ def _take_free(db: Connection, padded: Sequence[bytes]) -> dict[int, int]:
 def _new_ids(db: Connection, count: int) -> Iterable[int]:
     if db.dialect.name != "sqlite":
         return db.scalars(_NEXT_IDS, {"n": count}).all()
-    last: int = db.execute(select(func.max(slots.c.id))).scalar_one()
+    [(last,)] = fetch(db, _LAST_ID, {})
     return range(last + 1, last + 1 + count)

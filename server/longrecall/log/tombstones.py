@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 
 from sqlalchemy import Connection, bindparam, exists, func, select, text
 
-from longrecall.log.dialects import among
+from longrecall.log.dialects import among, fetch
 from longrecall.log.schema import tombstones
 from longrecall.log.users import UserRow
 
@@ -36,7 +36,7 @@ def remove(db: Connection, user: UserRow, hashes: Collection[int]) -> None:
 
 
 def any_of(db: Connection, user: UserRow) -> bool:
-    return bool(db.scalar(_ANY, {"number": user.number}))
+    return bool(fetch(db, _ANY, {"number": user.number})[0][0])
 
 
 def present(db: Connection, user: UserRow, hashes: Collection[int]) -> set[int]:

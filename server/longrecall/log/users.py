@@ -11,7 +11,7 @@ from typing import Any
 from sqlalchemy import Connection, bindparam, exists, func, select
 
 from longrecall.log import slots
-from longrecall.log.dialects import fetch
+from longrecall.log.dialects import change, fetch
 from longrecall.log.schema import (
     Queue,
     backlog,
@@ -119,12 +119,12 @@ def create(db: Connection, id: str, **columns: int) -> UserRow:
 def grow(db: Connection, number: int, **more: int) -> None:
     """Adds to a user's counts."""
     counts = {f"more_{name}": more.get(name, 0) for name in _COUNTS}
-    db.execute(_GROW, {"user_number": number} | counts)
+    change(db, _GROW, [{"user_number": number} | counts])
 
 
 def take_keys(db: Connection, number: int, count: int) -> range:
     """Reserves keys for this many new messages or passages."""
-    last: int = db.execute(_TAKE_KEYS, {"user_number": number, "count": count}).scalar_one()
+    [(last,)] = fetch(db, _TAKE_KEYS, {"user_number": number, "count": count})
     return range(last - count + 1, last + 1)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from sqlalchemy import Connection, bindparam, select, text
 
 from longrecall.log import slots
-from longrecall.log.dialects import among, fetch
+from longrecall.log.dialects import among, change, fetch
 from longrecall.log.schema import USER_SHIFT, first_key, speakers, words
 from longrecall.log.users import UserRow
 from longrecall.messages import Role
@@ -45,11 +45,11 @@ def count(db: Connection, user: UserRow, passages: Sequence[Passage], sign: int)
     hashes, counts = np.unique(said, return_counts=True)
     if keys := _keys(user, hashes.tolist()):
         more = sorted(zip(keys, (counts * sign).tolist(), strict=True))
-        db.execute(_COUNT_WORDS, [{"word": key, "more": n} for key, n in more])
+        change(db, _COUNT_WORDS, [{"word": key, "more": n} for key, n in more])
     for (role, name), n in Counter((p.role, p.name or "") for p in passages).items():
         speaker = user.hash(f"{role}/{name}")
         values = {"number": user.number, "speaker": speaker, "more": n * sign}
-        if not db.execute(_COUNT_SPEAKER, values).rowcount:
+        if not change(db, _COUNT_SPEAKER, [values]):
             (slot,) = slots.add(db, [slots.pack(role, name)])
             db.execute(speakers.insert().values((user.number, speaker, slot, n)))
     if sign < 0:
