@@ -97,9 +97,12 @@ def _as_utf8(body: bytearray) -> bytearray:
 
 def _parse(kind: type[BaseModel], body: bytearray) -> BaseModel:
     """Validates a JSON body. It empties `body`, so that a large one is not held twice."""
+    # The parser would make a copy of anything but bytes.
+    text = bytes(body)
+    body.clear()
     try:
         # json.loads would first copy the whole body into a string, of up to four bytes a character.
-        value = from_json(body, cache_strings="keys")
+        value = from_json(text, cache_strings="keys")
     except ValueError as error:
         cause = str(error)
         if "recursion limit" in cause:
@@ -107,5 +110,5 @@ def _parse(kind: type[BaseModel], body: bytearray) -> BaseModel:
         if "hex escape" in cause:
             cause += ". That is half of a character (a lone surrogate); remove it"
         raise InvalidInput(f"The body is not JSON: {cause}.") from None
-    body.clear()
+    del text
     return checked(kind, value)

@@ -105,6 +105,8 @@ class Cutter(Job):
             sort_key, message = messages.entry_of(row)
             end = Cut(message.id, message.session, message, sort_key, row.timestamp, [])
             for draft in self.drafts_of(message, row.timestamp, stored[row.sequence]):
+                # The user's next search waits for this work, so embedding must leave it a core.
+                self._priority.note_call()
                 yield end._replace(drafts=[draft])
             yield end
             self._priority.give_way()
