@@ -61,7 +61,7 @@ def write(chats: Sequence[ChatMessage]) -> list[Item]:
             items.append(_output(chat, outputs.get(chat["tool_call_id"], "function_call_output")))
         elif chat["role"] == "assistant":
             reply = _reply(chat)
-            outputs |= {i["call_id"]: f"{i['type']}_output" for i in reply if "call_id" in i}
+            outputs |= {str(item.get("call_id")): f"{item.get('type')}_output" for item in reply}
             items += reply
         else:
             items += _input(chat)
@@ -142,25 +142,24 @@ def _output(chat: ChatMessage, kind: str) -> Item:
 
 
 def _reply(chat: ChatMessage) -> list[Item]:
-    items: list[Item] = []
+    pieces: list[Item | list[Part]] = []
     for each, is_call in in_order(chat):
-        if is_call:
-            items.append(_call_item(each))
-        elif each["type"] == "item":
-            items.append(item_of(each))
+        if is_call or each["type"] == "item":
+            pieces.append(_call_item(each) if is_call else item_of(each))
+        elif pieces and isinstance(pieces[-1], list) and "item" not in each:
+            pieces[-1].append(each)
         else:
-            if "item" in each or not items or items[-1].get("role") != "assistant":
-                items.append({"role": "assistant", "content": []} | item_of(each))
-            items[-1]["content"].append(_without(each, "item"))
+            pieces.append([each])
+    items = [_output_message(each) if isinstance(each, list) else each for each in pieces]
     # OpenAI refuses reasoning that is not followed by what it led to.
     while items and items[-1].get("type") == "reasoning":
         items.pop()
-    return [_output_message(item) if item.get("role") == "assistant" else item for item in items]
+    return items
 
 
-def _output_message(item: Item) -> Item:
+def _output_message(said: list[Part]) -> Item:
     """Only a message that has its id may have parts."""
-    parts = item["content"]
+    item, parts = {"role": "assistant"} | item_of(said[0]), [_without(p, "item") for p in said]
     if "id" not in item and all(part["type"] == "text" for part in parts):
         return _without(item, "status") | {"content": "\n".join(part["text"] for part in parts)}
     content = [
