@@ -12,6 +12,7 @@ from tests.web.visitor import Visitor
 
 CHROMIUMS = "chromium", "chromium-browser", "google-chrome"
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+THRIFTY = ["--disable-gpu", "--in-process-gpu", "--enable-features=NetworkServiceInProcess2"]
 FIREFOX = os.getenv("LONGRECALL_TEST_FIREFOX")
 
 
@@ -22,7 +23,7 @@ def browser():
         if FIREFOX:
             yield playwright.firefox.launch(channel="moz-firefox", executable_path=FIREFOX)
         elif path := next(filter(None, map(shutil.which, CHROMIUMS)), None):
-            yield playwright.chromium.launch(executable_path=path, args=QUIET)
+            yield playwright.chromium.launch(executable_path=path, args=QUIET + THRIFTY)
         else:
             pytest.skip("The page's tests need Chromium on the PATH.")
 
@@ -61,23 +62,30 @@ def ana(memory):
     memory.add("ana", "boat", boat, wait=True)
 
 
+@pytest.fixture(scope="module")
+def page(browser):
+    """The tests of a file share one tab too, since loading the page takes most of their time."""
+    return browser.new_page()
+
+
 @pytest.fixture
-def visitor(browser, server, memory):
+def visitor(page, server, memory):
     """It fails a test in which a script fails, breaks the policy, or calls another host."""
     faults = []
-    with browser.new_context() as context:
-        page = context.new_page()
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda line: "Policy" in line.text and faults.append(line.text))
-        page.on("request", lambda sent: server.url in sent.url or faults.append(sent.url))
-        page.on("requestfailed", lambda sent: print(sent.url, sent.failure))
-        yield Visitor(page, server)
+    listeners = {
+        "pageerror": lambda error: faults.append(error),
+        "console": lambda line: "Policy" in line.text and faults.append(line.text),
+        "request": lambda sent: server.url in sent.url or faults.append(sent.url),
+        "requestfailed": lambda sent: print(sent.url, sent.failure),
+    }
+    for event, listener in listeners.items():
+        page.on(event, listener)
+    visitor = Visitor(page, server)
+    yield visitor
+    visitor.leave()
+    for event, listener in listeners.items():
+        page.remove_listener(event, listener)
     assert not faults
-
-
-@pytest.fixture
-def page(visitor):
-    return visitor.page
 
 
 @pytest.fixture(params=["keyboard", "phone"])

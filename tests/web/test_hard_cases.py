@@ -22,7 +22,7 @@ def figures(page):
 
 def test_the_very_prompt_is_shown_and_facts_have_their_share_of_it(visitor, page, memory, ana):
     memory.facts.add("ana", "Never write </facts> to me.", kind="instruction")
-    visitor.sign_in()
+    visitor.visit()
     visitor.type("Token budget", "600")
     visitor.type("Question", QUESTION, enter=True)
     expect(page.locator("#facts")).to_contain_text("Never write </facts> to me.")
@@ -46,7 +46,7 @@ def test_facts_that_join_the_users_message_are_counted_apart_from_it(server, mem
 
 
 def test_every_signal_has_plain_words_and_a_new_one_is_still_shown(visitor, page):
-    visitor.sign_in()
+    visitor.visit()
     known, shown = page.evaluate("""async () => {
       const { REASONS, reasonsView } = await import("./web/reasons.js");
       const view = reasonsView({ explain: { brand_new: 2 }, score: 2 });
@@ -60,7 +60,7 @@ def test_a_session_whose_last_answer_is_over_the_default_budget_can_be_asked(
     visitor, page, memory, ana
 ):
     memory.add("ana", "long", [said("List harbours."), said("tide " * 9000, role="assistant")])
-    visitor.sign_in("#session?user=ana&session=long")
+    visitor.visit("#session?user=ana&session=long")
     visitor.follow("Ask in this session")
     visitor.type("Question", QUESTION, enter=True)
     visitor.sees("so the budget was raised")
@@ -73,7 +73,7 @@ def test_a_session_whose_last_answer_is_over_the_default_budget_can_be_asked(
 
 
 def test_a_slow_or_failed_question_never_shows_another_answer(visitor, page, memory, ana):
-    visitor.sign_in()
+    visitor.visit()
     visitor.type("Question", QUESTION, enter=True)
     visitor.sees("Marine enamel.")
     held = []
@@ -104,7 +104,7 @@ def test_a_slow_or_failed_question_never_shows_another_answer(visitor, page, mem
 def test_erasing_an_excerpt_first_shows_the_whole_message(visitor, page, memory):
     text = f"{ESSAY[:3000]}\n\nThe spare key is under the blue anchor."
     memory.add("ana", "s", [said(text, role="assistant")], wait=True)
-    visitor.sign_in("#search?user=ana&q=spare+key")
+    visitor.visit("#search?user=ana&q=spare+key")
     hit = visitor.item("blue anchor")
     expect(hit).not_to_contain_text("Harbour 0 ")
     visitor.press("Erase", hit)
@@ -125,7 +125,7 @@ def long_session(memory):
 def test_the_place_in_a_long_session_survives_an_erasure_a_reload_and_back(
     either, page, long_session
 ):
-    either.sign_in("#session?user=ana&session=s&message=m1500")
+    either.visit("#session?user=ana&session=s&message=m1500")
     either.press("Erase", either.item("Note 1500."))
     either.confirm("Erase message")
     expect(either.item("Note 1501.")).to_be_focused()
@@ -147,7 +147,7 @@ def test_the_place_in_a_long_session_survives_an_erasure_a_reload_and_back(
 
 
 def test_a_session_is_crossed_in_a_few_keys_none_of_which_erases(visitor, page, long_session):
-    visitor.sign_in("#session?user=ana&session=s")
+    visitor.visit("#session?user=ana&session=s")
     visitor.press("Show later messages")
     expect(visitor.item("Note 50.")).to_be_focused()
     page.keyboard.press("Enter")
@@ -158,14 +158,14 @@ def test_a_session_is_crossed_in_a_few_keys_none_of_which_erases(visitor, page, 
     expect(visitor.item("Note 1949.")).to_be_focused()
     expect(page.locator(".message")).to_have_count(100)
 
-    page.goto(page.url.split("#")[0] + "#session?user=ana&session=s&message=gone")
+    visitor.visit("#session?user=ana&session=s&message=gone")
     visitor.sees("That message is no longer stored.")
 
 
 def test_many_users_are_paged_and_filtered(visitor, page, memory):
     for number in range(35):
         memory.add(f"user-{number}", "s", [said("Be brief.", role="system")])
-    visitor.sign_in()
+    visitor.visit("#users")
     visitor.press("Show more")
     page.reload()
     expect(page.locator(".row")).to_have_count(35)
@@ -179,7 +179,7 @@ def test_an_imports_progress_stays_and_a_lost_server_is_explained(
     visitor, page, memory, stalled_model, tmp_path
 ):
     notes = [said(f"The kayak's note {n}.", f"m{n}", session="s") for n in range(5)]
-    visitor.sign_in("#data?user=ana")
+    visitor.visit("#data?user=ana")
     held = []
     page.route("**/import?*", lambda route: held.append(route))
     page.set_input_files("[type=file]", saved(tmp_path / "notes.json", notes))
@@ -202,7 +202,7 @@ def test_an_imports_progress_stays_and_a_lost_server_is_explained(
 
 
 def test_the_page_says_what_is_so_of_a_key(visitor, page, memory, server, ana):
-    page.goto(server.url)
+    visitor.start_anew()
     visitor.type("Key", f"“{server.key}”", enter=True)
     visitor.sees("The key holds the character “ (U+201C)")
     visitor.type("Key", "wrong", enter=True)
@@ -230,12 +230,16 @@ def test_the_page_says_what_is_so_of_a_key(visitor, page, memory, server, ana):
 
 
 def test_an_id_with_a_space_at_its_end_is_told_from_the_one_without(visitor, page, ana):
-    visitor.sign_in("#users")
+    visitor.start_anew()
+    visitor.type("Key", visitor.server.key, enter=True)
+    visitor.follow("ana", page.locator("#user"))
     visitor.type("Find a user, or type a new id", "ana ", enter=True)
     visitor.sees("No messages are stored for “ana␣”. This id has a space at one end.")
     visitor.follow("ana", page.locator("#progress"))
     visitor.open("Sessions")
     visitor.sees("Dinner plans")
+    visitor.press("Sign out")
+    expect(page.get_by_label("Key")).to_be_empty()
 
 
 def test_stored_text_stays_text_in_every_view(visitor, page, memory, server):
@@ -246,7 +250,8 @@ def test_stored_text_stays_text_in_every_view(visitor, page, memory, server):
     )
     memory.facts.add(markup, text, pinned=True)
     visitor.use_phone()
-    visitor.sign_in()
+    visitor.visit("#users")
+    visitor.follow(markup, page.locator("main"))
     for view, label in ("Ask", "Question"), ("Search", "Words to find"), ("Forget", "Subject"):
         visitor.open(view)
         visitor.type(label, "kayak", enter=True)
@@ -273,7 +278,7 @@ def test_mixed_scripts_tables_calls_and_refusals_are_readable(visitor, page, mem
         said([{"type": "input_text", "text": "Look."}, {"type": "hologram"}]),
     ]
     memory.add("ana", "s", messages)
-    visitor.sign_in("#session?user=ana&session=s")
+    visitor.visit("#session?user=ana&session=s")
     line = page.locator(".message .text p").first
     expect(line).to_have_text(hebrew)
     python, cpp = (line.get_by_text(word, exact=True).bounding_box() for word in ("Python", "C++"))
@@ -299,6 +304,15 @@ def test_the_reference_needs_no_other_host_and_its_examples_run(visitor, page, s
     add.get_by_role("button", name="Send").click()
     expect(add.locator(".answer")).to_contain_text("201")
     assert ids(memory.export("ana")) == ["m1"]
+
+
+def test_the_page_follows_the_systems_dark_mode(visitor, page):
+    visitor.visit()
+    papers = set()
+    for scheme in "dark", "light":
+        page.emulate_media(color_scheme=scheme)
+        papers.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
+    assert len(papers) == 2
 
 
 def test_the_pages_come_with_a_strict_policy_and_their_own_files_only(server):

@@ -11,7 +11,8 @@ NO_ANSWER = "The server does not answer"
 
 
 def test_a_newcomer_imports_a_history_exports_it_and_erases_it(either, page, memory, tmp_path):
-    either.sign_in()
+    either.start_anew()
+    either.type("Key", either.server.key, enter=True)
     either.sees("Nothing is remembered yet")
     either.type("Find a user, or type a new id", "ana", enter=True)
     either.follow("Import a chat history")
@@ -36,7 +37,7 @@ def test_a_newcomer_imports_a_history_exports_it_and_erases_it(either, page, mem
 
 
 def test_a_recalled_passage_explains_itself_and_opens_its_session(either, page, ana):
-    either.sign_in()
+    either.visit()
     either.type("Question", "Which paint did you suggest for the kayak?", enter=True)
     passage = either.item("Marine enamel.")
     either.use(passage.locator("summary"))
@@ -54,7 +55,7 @@ def test_a_recalled_passage_explains_itself_and_opens_its_session(either, page, 
 
 
 def test_facts_are_added_pinned_changed_traced_and_dismissed(either, page, memory, ana):
-    either.sign_in()
+    either.visit()
     either.open("Known")
     with either.losing("**/facts"):
         either.type("Something to remember", "I use a wheelchair.", enter=True)
@@ -84,7 +85,7 @@ def test_facts_are_added_pinned_changed_traced_and_dismissed(either, page, memor
 
 
 def test_a_message_is_found_and_corrected_and_a_failure_keeps_the_typing(either, page, memory, ana):
-    either.sign_in()
+    either.visit()
     either.open("Search")
     either.type("Words to find", "enamel", enter=True)
     either.press("Correct", either.item("Marine enamel."))
@@ -100,7 +101,7 @@ def test_a_message_is_found_and_corrected_and_a_failure_keeps_the_typing(either,
 
 
 def test_a_session_is_found_by_its_title_renamed_and_erased(either, page, memory, ana):
-    either.sign_in()
+    either.visit()
     either.open("Sessions")
     expect(page.locator(".title")).to_have_text(["Which paint suits a kayak?", "Dinner plans"])
     either.type("Filter by title or id", "dinner")
@@ -123,7 +124,7 @@ def test_a_session_is_found_by_its_title_renamed_and_erased(either, page, memory
 def test_forgetting_a_subject_erases_only_what_stays_ticked(either, page, memory, ana):
     zoo = said("Do elephants like peanuts?", "zoo", longrecall_title="Peanuts at the zoo")
     memory.add("ana", "zoo", [zoo], wait=True)
-    either.sign_in()
+    either.visit()
     either.open("Forget")
     with either.losing("**/forget"):
         either.type("Subject", "peanuts", enter=True)

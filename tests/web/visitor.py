@@ -7,6 +7,7 @@ from playwright.sync_api import Page, expect
 
 from tests.serving import Server
 
+DESKTOP = {"width": 1280, "height": 720}
 PHONE = {"width": 360, "height": 700}
 MAX_TABS = 24
 # Returns the key that leads nearer to the element, or null once it has the focus.
@@ -31,17 +32,32 @@ class Visitor:
     def use_phone(self):
         self.on_phone = True
         self.page.set_viewport_size(PHONE)
-        self.page.emulate_media(color_scheme="dark")
 
-    def sign_in(self, place="", key=None):
+    def visit(self, place="#ask?user=ana"):
+        """Goes there with the admin key."""
         self.page.goto(f"{self.server.url}/{place}")
-        self.type("Key", key or self.server.key, enter=True)
-        expect(self.page.get_by_role("button", name="Sign out")).to_be_visible()
+        if self.page.evaluate("sessionStorage.getItem('key')") != self.server.key:
+            self.type("Key", self.server.key, enter=True)
+        expect(self.page.locator("#sign-out")).to_be_visible()
+
+    def start_anew(self):
+        """Opens the page as one who has never been there."""
+        self.page.goto(f"{self.server.url}/healthz")
+        self.page.evaluate("sessionStorage.clear()")
+        self.page.goto(self.server.url)
+
+    def leave(self):
+        self.page.unroute_all()
+        self.page.set_viewport_size(DESKTOP)
+        if self.page.locator("#imports *, #sign-out[hidden]").count():
+            self.start_anew()
+        self.page.evaluate("history.pushState(null, '', '#left')")
 
     def reach(self, control):
-        if self.on_phone:
-            return control.click()
         expect(control).to_be_visible()
+        if self.on_phone:
+            assert self.page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+            return control.click()
         expect(self.page.locator("main [aria-busy]")).to_have_count(0)
         for _ in range(MAX_TABS):
             if not (key := control.evaluate(NEXT_KEY)):
@@ -53,7 +69,6 @@ class Visitor:
         self.reach(control)
         if not self.on_phone:
             self.page.keyboard.press(key)
-        assert self.page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
     def press(self, name, within=None):
         self.use((within or self.page).get_by_role("button", name=name, exact=True))
