@@ -16,8 +16,9 @@ from longrecall.jobs.embedder import Embedder
 from longrecall.jobs.priority import PriorityGate
 from longrecall.log import append, corrections, extractions, messages, removals, users
 from longrecall.log.append import Incoming, Write
+from longrecall.log.messages import END
 from longrecall.log.users import UserRow
-from longrecall.messages import Message, StoredMessage
+from longrecall.messages import Message, SortKey, StoredMessage
 from longrecall.results import Added
 from longrecall.store.committer import Committer
 from longrecall.text.passages import Change
@@ -54,7 +55,7 @@ class Writer:
         batch: Sequence[Message],
         *,
         replaces: str | None = None,
-        hides: bool = True,
+        hides_to: SortKey = END,
         restore: bool = False,
         epoch: str | None = None,
         wait: bool = False,
@@ -84,7 +85,7 @@ class Writer:
             if not transaction.user.number:
                 transaction.user = users.create(db, user.id)
             dimension = self._encoder.card.dimension
-            write = Write(session, spoken, replaces, restore, now(), dimension, hides)
+            write = Write(session, spoken, replaces, restore, now(), dimension, hides_to)
             appended = append.append(db, transaction.user, write)
             transaction.change = appended.change if appended.new else None
             if self._extracts:

@@ -79,8 +79,8 @@ def test_the_newest_system_prompt_is_first_and_counted(recall):
     also = {"role": "developer", "content": "In French."}
     history = [old, *small_talk(40), new, also, *small_talk(41, 40)]
     found = recall(history, strategy="window", recent=4)
-    assert found.messages[:2] == [new, also]
-    assert (len(found.messages), found.omitted) == (5, 79)
+    assert found.messages[0] == {"role": "system", "content": "Be brief.\n\nIn French."}
+    assert (len(found.messages), found.omitted) == (4, 79)
     assert found.tokens == counted(found.messages)
     assert recall(system="Mine.").messages[0] == {"role": "system", "content": "Mine."}
     assert recall(system="").messages[0]["role"] != "system"

@@ -1,15 +1,16 @@
-"""Works out what a chat request adds to the log: its newest turn, and gaps in a known session."""
+"""Works out what a chat request adds to the log: its newest turn, or an old branch again."""
 
 import hashlib
+import itertools
 from collections.abc import Collection, Sequence
 from typing import Literal, NamedTuple
 
 from sqlalchemy import Connection
 
-from longrecall.chat.recognition import Match, Recogniser
-from longrecall.chat.rewording import rewrites
+from longrecall.chat.matches import Match, rewrites_rejected, turn_start
+from longrecall.chat.recognition import Recogniser
 from longrecall.fields import moment_at
-from longrecall.log import messages, refs, sessions, tombstones
+from longrecall.log import messages, sessions, tombstones
 from longrecall.log.refs import MessageRef
 from longrecall.log.users import UserRow
 from longrecall.messages import INSTRUCTING_ROLES, OWN_FIELDS, Message, SortKey
@@ -24,8 +25,10 @@ class Addition(NamedTuple):
     new: list[Message]
     rejected: Sequence[MessageRef]
     """The end of the session, which the request edits or asks to have regenerated."""
-    hides: bool
-    """Whether the rejected messages are also to be hidden from search."""
+    hides_to: SortKey
+    """Up to here, the rejected messages are also to be hidden from search."""
+    withheld: bool
+    """Whether it regenerates the answer to a deleted question, so that nothing may be stored."""
     sent: list[tuple[SortKey, Message]]
     """The request's turns that were not deleted. Each has an id, even if it is not stored."""
     unstored: set[str]
@@ -35,7 +38,7 @@ class Addition(NamedTuple):
     prefill: str
     """The start of the reply, if the request gives it."""
     copies: Collection[str]
-    """The ids under which other sessions hold messages of the request."""
+    """The ids under which other sessions hold messages of the request, or its rejected start."""
     resent: bool
     """Whether the request holds the session from its first message, with a whole reply."""
     corrected: bool
@@ -55,19 +58,20 @@ def addition_of(
     turns = [message for message in request if message.role not in INSTRUCTING_ROLES]
     prefilled = bool(turns) and turns[-1].role == "assistant" and not turns[-1].tool_calls
     said = turns[:-1] if prefilled else turns
-    recogniser = Recogniser(db, user, said, waiting)
-    match = recogniser.match(session, backfill=backfill)
+    given = [message for message in request if message.role in INSTRUCTING_ROLES]
+    recogniser = Recogniser(db, user, said, waiting, backfill=backfill)
+    match = recogniser.named(session) if session else recogniser.unnamed(given)
     if session and habit != "sends only what is new":
         match = recogniser.restarted(match, resends=habit == "resends")
     known, found, rejected = match.alignment
     deleted = match.deleted - _said_anew(said, known)
 
-    first = known if found else 0 if backfill else turn_start(said)
+    first = known if backfill or (found and not match.has_gap) else turn_start(said)
     ahead = range(min(found) if found and backfill else 0)
     passed = deleted | match.interrupted
     numbers = [n for n in (*ahead, *range(first, len(said))) if n not in passed]
     new = [_to_store(said[n], found[min(found)] if n in ahead else None) for n in numbers]
-    instructions = _changed_instructions(db, user, match, request)
+    instructions = _changed_instructions(db, user, match, given)
     kept = match.stored[: len(match.stored) - len(rejected)]
     state = sessions.state(db, user, match.session)
     position = match.session, state and state.history_version, kept[-1].id if kept else None
@@ -87,7 +91,8 @@ def addition_of(
         session=match.session,
         new=stored,
         rejected=rejected,
-        hides=_hides(db, match, [said[n] for n in numbers if n >= known], habit),
+        hides_to=_hides_to(db, match, said, habit),
+        withheld=habit != "sends only what is new" and _regenerates_deleted(match, said),
         sent=sent[::-1],
         unstored={f"/{n}" for n in range(len(turns)) if n not in ids},
         before=sort_key if follows else None,
@@ -98,14 +103,6 @@ def addition_of(
     )
 
 
-def turn_start(turns: Sequence[Message]) -> int:
-    """Returns where the newest turn starts, which is at the last run of user messages."""
-    start = max((n for n, message in enumerate(turns) if message.role == "user"), default=0)
-    while start and turns[start - 1].role == "user":
-        start -= 1
-    return start
-
-
 def _said_anew(said: Sequence[Message], known: int) -> set[int]:
     """A user may say a deleted thing as their newest turn, and a tool may answer as before."""
     if all(message.role == "tool" for message in said[known:]):
@@ -113,11 +110,25 @@ def _said_anew(said: Sequence[Message], known: int) -> set[int]:
     return {len(said) - 1} if said and said[-1].role == "user" else set()
 
 
+def _regenerates_deleted(match: Match, said: Sequence[Message]) -> bool:
+    """Whether the last question stands where it was deleted, rather than being said anew.
+
+    It does if its answer is still stored there, or if the message before it was deleted too.
+    """
+    last, (_, found, rejected) = len(said) - 1, match.alignment
+    if last not in match.deleted or said[last].role != "user":
+        return False
+    if any(said[n].content_hash == said[last].content_hash for n in match.deleted - {last}):
+        return False
+    left = rejected[:1] if found else match.stored
+    return last - 1 in match.deleted or [ref.role for ref in left] == ["assistant"]
+
+
 def _changed_instructions(
-    db: Connection, user: UserRow, match: Match, request: Sequence[Message]
+    db: Connection, user: UserRow, match: Match, given: Sequence[Message]
 ) -> list[Message]:
     """Returns the request's system and developer messages, if they are to be stored."""
-    if not (given := [message for message in request if message.role in INSTRUCTING_ROLES]):
+    if not given:
         return []
     hashes, rejected = [message.content_hash for message in given], match.alignment.rejected
     before = rejected[0].sort_key if rejected else messages.END
@@ -128,15 +139,20 @@ def _changed_instructions(
     return [] if deleted.keys() & {user.hash(match.session), None} else list(map(_to_store, given))
 
 
-def _hides(db: Connection, match: Match, new: Sequence[Message], habit: Habit) -> bool:
-    """Whether what is rejected was plainly replaced, rather than left for another question."""
-    _, found, rejected = match.alignment
-    if not (rejected and new) or (old := rejected[0]).role != "user":
-        return True
-    if not found and (habit != "resends" or any(ref.role == "user" for ref in rejected[1:])):
-        # It may as well be the next question, or a new chat under the old session's name.
-        return False
-    return rewrites(new[0].text, refs.messages_of(db, [old])[old.id].text)
+def _hides_to(db: Connection, match: Match, said: Sequence[Message], habit: Habit) -> SortKey:
+    """Only the first rejected turn can have been replaced. Nothing replaces the later ones."""
+    known, found, rejected = match.alignment
+    if not rejected:
+        return messages.START
+    # With nothing found, it may as well be the next question of a client that sends no history.
+    if rejected[0].role == "user" and not (
+        (found or habit == "resends")
+        and known < len(said)
+        and rewrites_rejected(db, said, known, match)
+    ):
+        return messages.START
+    answer = itertools.takewhile(lambda ref: ref.role != "user", rejected[1:])
+    return [rejected[0], *answer][-1].sort_key
 
 
 def _to_store(message: Message, ahead_of: MessageRef | None = None) -> Message:

@@ -4,7 +4,8 @@ from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from longrecall import limits
-from longrecall.chat.additions import Addition, turn_start
+from longrecall.chat.additions import Addition
+from longrecall.chat.matches import turn_start
 from longrecall.fields import checked
 from longrecall.log.messages import START
 from longrecall.messages import INSTRUCTING_ROLES, Message
@@ -42,6 +43,8 @@ def plan_of(
     if keeps_all and (chained or turn_start(turns)):
         # The client keeps its own history, so the log adds only what is recalled.
         options, before = options | {"budget": limits.BUDGET}, None
+        if only_adds and not (instructions or chained):
+            options["system"] = ""
     rejected = {*waiting, *(ref.id for ref in addition.rejected)}
     if keeps_all:
         rejected.update(addition.copies)

@@ -4,53 +4,34 @@ import itertools
 import uuid
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
 
 from sqlalchemy import Connection
 
+from longrecall.chat.matches import Candidates, Match, turn_start
 from longrecall.chat.reconciliation import Alignment, Said, align, continuation
-from longrecall.chat.resending import restart
-from longrecall.chat.rewording import is_distinctive, rewrites
-from longrecall.log import corrections, refs, tombstones
+from longrecall.chat.resending import restart, session_just_left
+from longrecall.log import corrections, messages, refs, tombstones
 from longrecall.log.refs import MessageRef
 from longrecall.log.users import UserRow
 from longrecall.messages import Message
 
-# With no session named, a shared greeting or example must not pass for an edit of another chat.
-_MATCHES_TO_REGENERATE, _MATCHES_TO_EDIT = 3, 4
 _WRAPPINGS_TRIED = 8
-
-
-class Match(NamedTuple):
-    session: str
-    alignment: Alignment
-    stored: list[MessageRef]
-    """The end of the session."""
-    deleted: set[int]
-    """The numbers of the request's messages that were deleted from this conversation."""
-    interrupted: set[int]
-    """The numbers of those that are the start of an interrupted reply."""
-    copies: Collection[str] = ()
-    """The ids under which other sessions hold messages of the request."""
-
-    @property
-    def shared(self) -> list[int]:
-        """The numbers of the messages that it holds, and of deleted ones among or beside them."""
-        found = self.alignment.found
-        start, end = min(found, default=0), self.alignment.known
-        while start - 1 in self.deleted:
-            start -= 1
-        while end in self.deleted:
-            end += 1
-        return [n for n in range(start, end) if n in found or n in self.deleted]
+_UNNAMED = "chat-"
 
 
 class Recogniser:
     def __init__(
-        self, db: Connection, user: UserRow, turns: Sequence[Message], waiting: Collection[str]
+        self,
+        db: Connection,
+        user: UserRow,
+        turns: Sequence[Message],
+        waiting: Collection[str],
+        *,
+        backfill: bool,
     ) -> None:
         """`waiting` has the ids of the questions that the model is answering at this moment."""
         self._db, self._user, self._turns, self._waiting = db, user, turns, waiting
+        self._backfill = backfill
         self._sent = [Said(m.role, user.hash(m.content_hash), bool(m.tool_calls)) for m in turns]
         self._hashes = {said.content_hash for said in self._sent}
         self._deleted = tombstones.sessions_by_content(db, user, self._hashes)
@@ -65,22 +46,32 @@ class Recogniser:
         stored = refs.messages_of(self._db, outdated.values())
         return {n: stored[ref.id] for n, ref in outdated.items()}
 
-    def match(self, session: str | None, *, backfill: bool) -> Match:
-        if session:
-            return self._with_media_compared(self._in(session))
+    def named(self, session: str) -> Match:
+        return self._with_media_compared(_appended_after_gap(self._in(session)))
+
+    def unnamed(self, instructions: Sequence[Message]) -> Match:
+        """Finds the request's session, or starts one. `instructions` are its system messages."""
         sessions = refs.sessions_with(self._db, self._user, self._hashes)
-        candidates = [match for match in map(self._in, sessions) if match.alignment.found]
-        match = self._continued(candidates, backfill) or self._in(f"chat-{uuid.uuid4().hex}")
-        others = (each for each in candidates if each is not match)
+        matches = [match for match in map(self._in, sessions) if match.alignment.found]
+        copies = {ref.id for each in matches for ref in each.alignment.found.values()}
+        if all(said.role == "user" for said in self._sent):
+            # A first message with another system prompt is another application's.
+            matches = [each for each in matches if self._has(each.session, instructions)]
+        match = Candidates(self._db, self._turns, matches).continued(backfill=self._backfill)
+        if not match and (again := self._first_again(instructions)):
+            # Another wording may as well open another chat, so the old one stays as it is.
+            match = again if again.alignment.found else None
+            copies.update(ref.id for ref in again.stored[:2])
+        match = match or self._in(f"{_UNNAMED}{uuid.uuid4().hex}")
         match = match._replace(
             deleted=match.deleted | self._deleted_elsewhere(match),
-            copies={ref.id for each in others for ref in each.alignment.found.values()},
+            copies=copies - {ref.id for ref in match.alignment.found.values()},
         )
-        return self._with_media_compared(match)
+        return self._with_media_compared(_appended_after_gap(match))
 
     def restarted(self, match: Match, *, resends: bool) -> Match:
         """A lone user message may be the session's first, sent again or edited."""
-        if match.alignment.found or [said.role for said in self._sent] != ["user"]:
+        if match.alignment.found or not self._is_lone():
             return match
         alignment = restart(self._db, self._user, match.session, self._turns[0], resends=resends)
         if not alignment or any(ref.id in self._waiting for ref in alignment.rejected):
@@ -88,49 +79,20 @@ class Recogniser:
         stored = [*alignment.found.values(), *alignment.rejected]
         return match._replace(alignment=alignment, stored=stored)
 
-    def _continued(self, candidates: Sequence[Match], backfill: bool) -> Match | None:
-        """Returns the session that the request extends, or clearly edits."""
-        fitting: dict[tuple[int, ...], list[Match]] = {}
-        for match in candidates:
-            # What is backfilled may be example turns, however distinctive they are.
-            if self._fits(match) or (not backfill and self._is_early_edit(match, candidates)):
-                fitting.setdefault(self._rank(match), []).append(match)
-        best = fitting[max(fitting)] if fitting else []
-        if len(best) == 1:
-            return best[0]
-        # Sessions that hold nothing but the request's messages are interchangeable.
-        return next((each for each in best if len(each.alignment.found) == len(each.stored)), None)
+    def _is_lone(self) -> bool:
+        return [said.role for said in self._sent] == ["user"]
 
-    def _fits(self, match: Match) -> bool:
-        known, _, rejected = match.alignment
-        if rejected:
-            least = _MATCHES_TO_REGENERATE if known == len(self._sent) else _MATCHES_TO_EDIT
-        elif any(said.role == "assistant" for said in self._sent):
-            least = min(2, len(match.stored))
-        else:
-            # A first message is a retry only of a session that holds nothing else.
-            least = len(match.stored)
-        return len(match.shared) >= least
+    def _has(self, session: str, instructions: Sequence[Message]) -> bool:
+        pinned = (entry.message for entry in messages.instructions(self._db, self._user, session))
+        return [m.content_hash for m in pinned] == [m.content_hash for m in instructions]
 
-    def _rank(self, match: Match) -> tuple[int, ...]:
-        """The session with the latest reply is the chat's own, even if it lacks the start."""
-        shared, (_, found, rejected) = match.shared, match.alignment
-        latest = max((n for n in shared if self._sent[n].role == "assistant"), default=-1)
-        return latest, len(shared), not rejected, len(found)
-
-    def _is_early_edit(self, match: Match, candidates: Sequence[Match]) -> bool:
-        """Whether it rewrites what follows a distinctive start, which no other session has."""
-        shared, (_, found, rejected) = match.shared, match.alignment
-        if len(shared) < 2 or not rejected or shared[-1] + 2 != len(self._turns):
-            return False
-        new, old = self._turns[-1], refs.messages_of(self._db, rejected[:1])[rejected[0].id]
-        asked = (self._turns[n].text for n in shared if self._turns[n].role == "user")
-        return (
-            new.role == old.role == "user"
-            and any(map(is_distinctive, asked))
-            and rewrites(new.text, old.text)
-            and sum(found.keys() <= each.alignment.found.keys() for each in candidates) == 1
-        )
+    def _first_again(self, instructions: Sequence[Message]) -> Match | None:
+        """Returns the chat of a moment ago, if this repeats or corrects its first message."""
+        session = session_just_left(self._db, self._user) if self._is_lone() else None
+        if not (session and session.startswith(_UNNAMED) and self._has(session, instructions)):
+            return None
+        match = self.restarted(self._in(session), resends=True)
+        return match if match.alignment.rejected else None
 
     def _deleted_elsewhere(self, match: Match) -> set[int]:
         """Returns the messages that were deleted from other sessions of the same conversation.
@@ -152,6 +114,8 @@ class Recogniser:
             known = deleted if session is None else deleted | held.get(session, set())
             if any(map(known.issuperset, pairs)):
                 numbers.update(n for n, said in strays.items() if said.content_hash in deleted)
+                if self._sent[-1].role == "user" and self._sent[-1].content_hash in deleted:
+                    numbers.add(len(self._sent) - 1)
         return numbers
 
     def _in(self, session: str) -> Match:
@@ -163,9 +127,25 @@ class Recogniser:
         if not (alignment := continuation(sent, stored)):
             stored = self._ending(session, 2**62)
             halves, sent = self._interrupted(session, stored), self._unwrapped(stored)
-            alignment = align(sent, stored, deleted | {sent[n].content_hash for n in halves})
+            passed = deleted | {sent[n].content_hash for n in halves}
+            alignment = align(sent, stored, passed, skips=not self._backfill)
         gone = {n for n, said in enumerate(sent) if said.content_hash in deleted}
-        return Match(session, alignment, stored, gone - alignment.found.keys(), halves)
+        has_gap = self._has_gap(session, alignment, gone | halves)
+        return Match(session, alignment, stored, gone - alignment.found.keys(), halves, has_gap)
+
+    def _has_gap(self, session: str, alignment: Alignment, passed: set[int]) -> bool:
+        """What the session never held may be from before an erasure, which leaves no trace.
+
+        An old branch is no gap, since it is still there. Nor are the results of a stored call.
+        """
+        if self._backfill or not alignment.found:
+            return False
+        between = range(alignment.known, turn_start(self._turns))
+        numbers = itertools.dropwhile(lambda n: self._sent[n].role == "tool", between)
+        if not (hashes := {self._sent[n].content_hash for n in numbers if n not in passed}):
+            return False
+        held = refs.contents_by_session(self._db, self._user, hashes)
+        return hashes != held.get(self._user.hash(session))
 
     def _ending(self, session: str, limit: int) -> list[MessageRef]:
         """Leaves out other questions that are being answered, since this is no edit of those."""
@@ -221,3 +201,10 @@ class Recogniser:
             return match
         earlier = {n: each for n, each in found.items() if n != last}
         return match._replace(alignment=Alignment(last, earlier, [ref, *rejected]))
+
+
+def _appended_after_gap(match: Match) -> Match:
+    """What follows a gap is in the place of no stored message, so it rejects none."""
+    return (
+        match._replace(alignment=match.alignment._replace(rejected=())) if match.has_gap else match
+    )

@@ -45,8 +45,13 @@ def continuation(sent: Sequence[Said], stored: Sequence[MessageRef]) -> Alignmen
     return None if history else Alignment()
 
 
-def align(sent: Sequence[Said], stored: Sequence[MessageRef], passed: Collection[int]) -> Alignment:
-    """Aligns any other request. `passed` are hashes that it holds and the session lacks."""
+def align(
+    sent: Sequence[Said], stored: Sequence[MessageRef], passed: Collection[int], *, skips: bool
+) -> Alignment:
+    """Aligns any other request. `passed` are hashes that it holds and the session lacks.
+
+    With `skips`, the two may differ in the middle and then agree again.
+    """
     places: dict[int, list[int]] = defaultdict(list)
     pairs: dict[tuple[int, ...], list[int]] = defaultdict(list)
     for at, ref in enumerate(stored):
@@ -67,7 +72,7 @@ def align(sent: Sequence[Said], stored: Sequence[MessageRef], passed: Collection
     starts |= {(n, 0) for n in openers[-_STARTS_TRIED:]}
     # Of equally good starts the latest is taken, which rejects the least.
     found = max(
-        (_follow(sent, n, stored, at, pairs, passed) for n, at in sorted(starts)),
+        (_follow(sent, n, stored, at, pairs, passed, skips) for n, at in sorted(starts)),
         key=lambda found: (len(found) > 1, max(found), len(found), found[max(found)]),
     )
     known, end = max(found) + 1, found[max(found)] + 1
@@ -91,6 +96,7 @@ def _follow(
     at: int,
     pairs: dict[tuple[int, ...], list[int]],
     passed: Collection[int],
+    skips: bool,
 ) -> dict[int, int]:
     """Returns where each message stands in the session, as far as the two agree."""
     found = {}
@@ -105,9 +111,13 @@ def _follow(
             at += 1
         else:
             later = pairs.get(tuple(each.content_hash for each in sent[number : number + 2]), [])
-            if number + 1 == len(sent) or (index := bisect_right(later, at)) == len(later):
+            if (index := bisect_right(later, at)) < len(later):
+                at = later[index]
+            elif skips:
+                # A reply in the place of another is that one, as the client has changed it.
+                number, at = number + 1, at + (said.role == stored[at].role == "assistant")
+            else:
                 break
-            at = later[index]
     return found
 
 

@@ -9,12 +9,15 @@ from sqlalchemy import Connection
 from longrecall.chat.recent import Recent
 from longrecall.chat.reconciliation import Alignment
 from longrecall.chat.rewording import corrects, is_distinctive, only_numbers_differ
-from longrecall.log import refs
+from longrecall.fields import now
+from longrecall.log import refs, sessions
 from longrecall.log.users import UserRow
 from longrecall.messages import Message
 
 _MAX_SESSIONS = 4096
 _MAX_MESSAGES_OF_A_TURN = 32
+_SAME_SITTING = 10 * 60 * 10**6
+"""After so many microseconds, a first message that comes again opens another chat."""
 
 
 class ResentSessions:
@@ -28,6 +31,13 @@ class ResentSessions:
 
     def holds(self, user: UserRow, session: str) -> bool:
         return bool(self._seen.get((user.number, user.hash(session))))
+
+
+def session_just_left(db: Connection, user: UserRow) -> str | None:
+    """Returns the session that was last spoken in, if that was a moment ago."""
+    session = sessions.previous(db, user, None, now())
+    last = refs.ending(db, user, session, 1) if session else []
+    return session if last and now() - last[0].sort_key.time < _SAME_SITTING else None
 
 
 def restart(

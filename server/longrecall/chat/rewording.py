@@ -3,6 +3,8 @@
 import re
 from difflib import SequenceMatcher
 
+from longrecall.text.terms import tokenize
+
 _REWRITE_SHARE = 0.5
 _CORRECTION_SHARE = 0.8
 _MAX_WORDS_COMPARED = 400
@@ -31,10 +33,17 @@ def is_distinctive(text: str) -> bool:
     return len(words) >= _MIN_WORDS and len(set(words) - _STOCK_WORDS) >= _MIN_RARE_WORDS
 
 
-def rewrites(new: str, old: str) -> bool:
-    """Whether half of the shorter one's words are in both."""
-    one, other = set(_words(new)), set(_words(old))
-    return len(one & other) >= _REWRITE_SHARE * min(len(one), len(other))
+def rewrites(new: str, old: str, earlier: str = "") -> bool:
+    """Whether they share half of their words, apart from stop words.
+
+    The words of the `earlier` question are the chat's subject or a template, so they do not count.
+    If both have some, they may well be two of a series, and need more than half.
+    """
+    one, other, template = (set(tokenize(text)[0]) for text in (new, old, earlier))
+    in_series = bool(one & other & template)
+    one, other = one - template, other - template
+    share = 2 * len(one & other) / (len(one) + len(other) or 1)
+    return new == old or (share > _REWRITE_SHARE if in_series else share >= _REWRITE_SHARE)
 
 
 def corrects(new: str, old: str) -> bool:

@@ -129,6 +129,7 @@ class Chat:
             except ValueError as error:
                 raise InvalidInput(f"messages: one {error}. Nothing was stored.") from None
 
+        stores &= not addition.withheld
         reserved = sum(map(count_tokens, request.definitions()))
         plan = plan_of(options, sent, addition, reserved, waiting, chained=bool(follows))
         setting = deletions, addition.session if stores else session
@@ -200,7 +201,7 @@ class Chat:
             addition.session,
             addition.new,
             replaces=replaces,
-            hides=addition.hides,
+            hides_to=addition.hides_to,
             restore=True,
         )
 
@@ -231,7 +232,9 @@ class Chat:
             # Some servers give every response the same id.
             fields["id"] = None
         batch, intact = [reply.model_copy(update=fields)], partial(_is_intact, turn)
-        return self._writer.add(user, session, batch, replaces=replaces, only_if=intact).ids[0]
+        return self._writer.add(
+            user, session, batch, replaces=replaces, hides_to=turn.addition.hides_to, only_if=intact
+        ).ids[0]
 
 
 def _continuing(prefill: str, reply: Message) -> Message:

@@ -61,8 +61,8 @@ class Write(NamedTuple):
     """Whether messages that were deleted are stored again."""
     now: int
     dimension: int
-    hides: bool = True
-    """Whether the messages that it replaces are also hidden from search."""
+    hides_to: SortKey = messages.END
+    """The messages that it replaces are hidden from search up to here. Later ones are findable."""
 
 
 class Appended(NamedTuple):
@@ -223,10 +223,10 @@ def _supersede(
         ~_c.superseded,
         _c.sequence.not_in(kept),
     )
-    if write.hides:
-        removals.add(db, tail, erases=False)
+    spared = write.hides_to < messages.SORT_KEY
+    removals.add(db, and_(tail, ~spared), erases=False)
     marking = schema.messages.update().where(tail).values(superseded=True)
-    current = db.execute(marking.where(~_c.interrupted).values(findable=not write.hides)).rowcount
+    current = db.execute(marking.where(~_c.interrupted).values(findable=spared)).rowcount
     db.execute(marking)
     sessions.grow(db, user, session_hash, messages=0, current=-current)
     removals.rewrite_history(db, user, session_hash, since)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from longrecall.formats.calls import joined_contents
-from longrecall.messages import ChatMessage
+from longrecall.messages import INSTRUCTING_ROLES, ChatMessage
 from longrecall.prompt.message import PromptMessage
 
 OPENING = PromptMessage({"role": "user", "content": "[start]"})
@@ -21,7 +21,7 @@ def runs_of(messages: Iterable[PromptMessage]) -> list[list[PromptMessage]]:
     runs: list[list[PromptMessage]] = []
     last = None
     for message in messages:
-        role = message.chat["role"]
+        role = "system" if message.chat["role"] in INSTRUCTING_ROLES else message.chat["role"]
         if role == "assistant" and message.is_blank:
             continue
         if role == last != "tool":
@@ -37,6 +37,9 @@ def joined(run: Sequence[PromptMessage]) -> PromptMessage:
     if len(run) == 1:
         return run[0]
     chat: ChatMessage = {name: value for each in run for name, value in each.chat.items()}
+    if any(each.chat["role"] == "system" for each in run):
+        # Of the two instructing roles, this is the one that all templates know.
+        chat["role"] = "system"
     labelled = "name" in chat and len({each.chat.get("name") for each in run if each.ids}) > 1
     contents = [each.chat["content"] for each in run]
     if labelled:
