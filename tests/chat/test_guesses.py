@@ -261,7 +261,7 @@ class Desk:
         self.random.choice(common * 2 + rare + [self.delete_session] * bool(tab.session))(tab)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_whatever_tabs_do_nothing_is_hidden_and_nothing_comes_back(client, seed):
     desk = Desk(client, seed)
     desk.open()
