@@ -104,16 +104,18 @@ class StandIn:
             return local.create_collection(
                 name, new.vectors, new.sparse_vectors, metadata=new.metadata
             )
+        if call == "DELETE":
+            return exists and local.delete_collection(name)
         if not exists:
             raise Refusal(404, f"Collection `{name}` doesn't exist!")
         indexes = self.indexes.setdefault(name, {})
         if unindexed := set(re.findall(r'"key":\s*"(\w+)"', body.decode())) - set(indexes):
             raise Refusal(400, f"Index required but not found for {unindexed}")
+        if re.search(rb'"points":\s*\[\]', body):
+            raise Refusal(400, "Bad request: Empty update request")
         match call:
             case "GET":
                 return local.get_collection(name).model_copy(update={"payload_schema": indexes})
-            case "DELETE":
-                return local.delete_collection(name)
             case "PUT /index":
                 new = models.CreateFieldIndex.model_validate_json(body)
                 indexes[new.field_name] = models.PayloadIndexInfo(

@@ -43,6 +43,7 @@ def test_a_new_collection_is_laid_out_for_many_tenants_on_a_cluster(opened, stan
     layout = json.loads(puts[0].body)
     assert layout["shard_number"] == 6
     assert (layout["replication_factor"], layout["write_consistency_factor"]) == (3, 2)
+    assert layout["vectors"]["meaning"]["on_disk"], "1.17 and 1.18 ignore `memory`"
     assert set(stand_in.indexes["longrecall"]) == FIELDS
     assert stand_in.indexes["longrecall"]["user"].params.is_tenant
     assert set(puts[-1].query.split("&")) == {"wait=true", "ordering=medium"}
@@ -166,9 +167,9 @@ def test_a_write_that_is_not_confirmed_is_not_taken_for_done(opened, stand_in, a
             index.add("ana", [passage(1)])
 
 
-@pytest.mark.parametrize("status", [None, 500, 502, 503])
-def test_one_dropped_request_is_sent_again(opened, stand_in, status):
+@pytest.mark.parametrize(("status", "times"), [(None, 1), (502, 1), (503, 1), (500, 3)])
+def test_a_dropped_request_or_a_lost_leader_goes_unnoticed(opened, stand_in, status, times):
     with opened() as index:
-        stand_in.before = refusing(Refusal(status), times=1)
+        stand_in.before = refusing(Refusal(status), times=times)
         index.add("ana", [passage(1)])
         assert index.count_points("ana") == PointCounts(1, 0)

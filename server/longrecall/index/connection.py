@@ -25,7 +25,10 @@ T = TypeVar("T")
 logger = logging.getLogger(__name__)
 
 _TIMEOUT_SECONDS = 10
-_RETRY_SECONDS = 0.05
+# These are the pauses before each retry.
+_AFTER_A_DROP = (0.05,)
+# Each node answers 500 once when it finds a shard's leader gone, and then takes another.
+_AFTER_A_500 = (0.05, 0.2, 0.5, 1.0)
 _VERIFIED_SECONDS = 10
 # Qdrant closes a connection that has been idle for five seconds.
 _CONNECTIONS = httpx.Limits(max_connections=None, max_keepalive_connections=32, keepalive_expiry=4)
@@ -69,14 +72,17 @@ class Connection:
         self._try(lambda client: collection.prepare(client, self._settings, self._identity))
         self._verified_until = time.monotonic() + _VERIFIED_SECONDS
 
-    def _try(self, request: Callable[[QdrantClient], T], *, again: bool = True) -> T:
-        try:
-            return request(self._client)
-        except _FAILURES as error:
-            if not (again and _is_passing(error)):
-                raise _explained(error) from None
-        time.sleep(_RETRY_SECONDS)
-        return self._try(request, again=False)
+    def _try(self, request: Callable[[QdrantClient], T]) -> T:
+        retries, deadline = 0, time.monotonic() + _TIMEOUT_SECONDS
+        while True:
+            try:
+                return request(self._client)
+            except _FAILURES as error:
+                pauses = _pauses_after(error)
+                if retries >= len(pauses) or time.monotonic() > deadline:
+                    raise _explained(error) from None
+            time.sleep(pauses[retries])
+            retries += 1
 
 
 def _client_for(settings: Settings) -> QdrantClient:
@@ -98,12 +104,14 @@ def _client_for(settings: Settings) -> QdrantClient:
         ) from None
 
 
-def _is_passing(error: Exception) -> bool:
-    """Whether it is worth a retry. A timeout is not, since it has cost too much already."""
-    if isinstance(error, ResponseHandlingException):
-        return isinstance(error.source, httpx.NetworkError | httpx.RemoteProtocolError)
-    # A node answers 500 when it finds a shard's leader gone, and then takes another.
-    return isinstance(error, UnexpectedResponse) and error.status_code in (500, 502, 503)
+def _pauses_after(error: Exception) -> tuple[float, ...]:
+    """A timeout is not worth a retry, since it has cost too much already."""
+    if isinstance(error, UnexpectedResponse):
+        pauses = {500: _AFTER_A_500, 502: _AFTER_A_DROP, 503: _AFTER_A_DROP}
+        return pauses.get(error.status_code or 0, ())
+    source = error.source if isinstance(error, ResponseHandlingException) else None
+    dropped = isinstance(source, httpx.NetworkError | httpx.RemoteProtocolError)
+    return _AFTER_A_DROP if dropped else ()
 
 
 def _explained(error: Exception) -> SetupError | Unavailable:
