@@ -15,13 +15,19 @@ class Concordance:
     """Texts are numbered from 0. It keeps none of them."""
 
     def __init__(self) -> None:
-        self.size = 0
+        self.lengths = array("I")
+        """How many different words each text has."""
         self._places: dict[str, array[int]] = defaultdict(lambda: array("I"))
 
+    @property
+    def size(self) -> int:
+        return len(self.lengths)
+
     def add(self, text: str) -> None:
-        for word in set(TYPED_WORD.findall(text)):
-            self._places[word].append(self.size)
-        self.size += 1
+        number, words = self.size, set(TYPED_WORD.findall(text))
+        for word in words:
+            self._places[word].append(number)
+        self.lengths.append(len(words))
 
     def holding(self, words: Iterable[str]) -> set[int]:
         return set().union(*(self._places.get(word, ()) for word in words))

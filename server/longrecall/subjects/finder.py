@@ -4,7 +4,6 @@ It reads all that the user has, since a search misses the hundredth mention and 
 """
 
 import itertools
-import math
 from collections.abc import Collection, Iterator
 from functools import cached_property
 
@@ -18,16 +17,14 @@ from longrecall.log import Log, titles
 from longrecall.log.users import UserRow
 from longrecall.messages import StoredMessage
 from longrecall.ranking.calibration import Calibration
-from longrecall.ranking.weights import WEIGHTS
 from longrecall.results import Fact, Hit, Mentions
 from longrecall.subjects.concordance import TYPED_WORD
 from longrecall.subjects.holdings import Holdings, texts_of
 from longrecall.subjects.names import Names
+from longrecall.subjects.scoring import scores_for
 from longrecall.text.english.subjects import subjects_in
-from longrecall_embeddings import Encoder, Vectors
+from longrecall_embeddings import Encoder
 
-_W = WEIGHTS.forgetting
-_TEXTS_FOR_OTHER_NAMES = 60
 _SHOWN_CHARACTERS = 600
 
 
@@ -41,58 +38,20 @@ class SubjectFinder:
 
     def find(self, user: UserRow, query: str) -> Mentions:
         held, subjects = Holdings(self._log, user, self._priority.give_way), subjects_in(query)
+        if not held.words.size:
+            return Mentions(matches=[], facts=[])
         vectors = [self._calibration.centre(self._encoder.encode_query(s)) for s in subjects]
         meanings = self._calibration.meaning(held.nearness(np.array(vectors)))
+        names = Names(held.words, self._encoder, self._calibration)
         scores, words = np.zeros(held.words.size, np.float32), set[str]()
         for subject, meaning in zip(subjects, meanings, strict=True):
-            own, forms = self._scores(held, subject, meaning)
+            own, forms = scores_for(subject, held, names, meaning)
             scores, words = np.maximum(scores, own), words | forms
         found = {int(number): float(scores[number]) for number in np.flatnonzero(scores >= 1)}
         hits = [_hit(message, found[n], words) for n, message in held.read(found)]
         hits += _titles(user, held, found)
         hits.sort(key=lambda hit: -hit.score)
         return Mentions(matches=hits, facts=list(_facts(held, found)))
-
-    def _scores(self, held: Holdings, subject: str, meaning: Vectors) -> tuple[Vectors, set[str]]:
-        """Scores each text, with 1 or more for a match. Also returns the words that count."""
-        names = Names(held.words, self._encoder, self._calibration)
-        keywords = names.keywords(subject)
-        places = [held.words.holding(keyword.forms) for keyword in keywords]
-        named = set.intersection(*places) if places else set()
-        named.update(*(at for at, each in zip(places, keywords, strict=True) if each.suffices))
-
-        if named and not any(keyword.word.isalpha() for keyword in keywords):
-            # To the model, one address or number means the same as any other.
-            meaning = np.zeros_like(meaning)
-
-        share = np.zeros_like(meaning)
-        weights = [math.log(1 + held.words.size / (len(at) + 1)) for at in places]
-        for at, weight in zip(places, weights, strict=True):
-            share[list(at)] += weight / (sum(weights) or 1)
-        scores = _W["meaning"] * np.maximum(meaning, 0) + _W["words"] * share
-        scores[list(named)] += 1
-
-        likeliest = np.argsort(-_with_context(held, scores))[:_TEXTS_FOR_OTHER_NAMES].tolist()
-        texts = (message.text[:5000] for _, message in held.read(likeliest))
-        others = names.others(keywords, texts, named)
-        scores[list(held.words.holding(others) - named)] += 1
-        return _with_context(held, scores), others.union(*(each.forms for each in keywords))
-
-
-def _with_context(held: Holdings, scores: Vectors) -> Vectors:
-    """Raises the messages beside a match, and those under a title that is one."""
-    raised = scores.copy()
-    titled = {heading.id for number, heading in held.titles.items() if scores[number] >= 1}
-    in_order = sorted(held.messages, key=held.messages.__getitem__)
-    raised[[n for n in in_order if held.messages[n].session in titled]] += _W["under_title"]
-    for one, other in itertools.pairwise(in_order):
-        if held.messages[one].session == held.messages[other].session:
-            replies = held.messages[other].role != "user"
-            if scores[one] >= 1:
-                raised[other] += _W["reply" if replies else "beside_match"]
-            if scores[other] >= 1:
-                raised[one] += _W["beside_match"]
-    return raised
 
 
 def _hit(message: StoredMessage, score: float, words: Collection[str]) -> Hit:

@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -48,6 +49,14 @@ class Holdings:
             self.facts[self.words.size] = own
             self.words.add(" ".join(f"{row.text} {row.said}" for row in own))
 
+    @cached_property
+    def sessions(self) -> dict[str, list[int]]:
+        """The numbers of each session's messages, in its order."""
+        found = defaultdict(list)
+        for number in sorted(self.messages, key=self.messages.__getitem__):
+            found[self.messages[number].session].append(number)
+        return found
+
     def nearness(self, vectors: Vectors) -> Vectors:
         """Returns, for each of these vectors, its greatest product with any part of each text."""
         found = np.zeros((self.words.size, len(vectors)), np.float32)
@@ -68,7 +77,10 @@ class Holdings:
             last = page[-1].id
             self._pause()
         for number, rows in self.facts.items():
-            note(number, max(row.vector for row in rows))
+            for row in rows:
+                note(number, row.vector)
+                # What is said in passing hardly moves the vector of its whole passage.
+                note(number_of.get(row.sequence), row.vector)
         return found.T
 
     def read(self, numbers: Collection[int]) -> Iterator[tuple[int, StoredMessage]]:

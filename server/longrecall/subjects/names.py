@@ -1,32 +1,47 @@
 """Finds the words by which a user's texts name a subject: inflected, misspelt, or another name."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
-from difflib import get_close_matches
-from itertools import pairwise
+from difflib import SequenceMatcher, get_close_matches
+from itertools import islice
 from typing import NamedTuple
+
+import numpy as np
 
 from longrecall.ranking.calibration import Calibration
 from longrecall.ranking.weights import WEIGHTS
 from longrecall.subjects.concordance import TYPED_WORD, Concordance
-from longrecall.text.english.subjects import FILLERS, NAMING, POSSESSOR
+from longrecall.text.english.subjects import (
+    CONTRACTION,
+    FILLERS,
+    PEOPLE_AND_PLACES,
+    POSSESSOR,
+    SUBJECT,
+    THINGS,
+    names_given,
+)
 from longrecall.text.sentences import WORD
 from longrecall.text.terms import normalize, tokenize
 from longrecall.text.tokens import encoding
 from longrecall_embeddings import Encoder
 
 _W = WEIGHTS.forgetting
-_MIN_LETTERS = 5
-_MAX_LOOKALIKES, _MAX_OTHER_NAMES = 20, 150
+_MIN_LETTERS = 4
+_MAX_LOOKALIKES, _MAX_RARE_WORDS = 20, 150
 
 
 class Keyword(NamedTuple):
     word: str
     forms: set[str]
     """The words of the user's texts that stand for it."""
-    suffices: bool
-    """Whether it names the subject even without the query's other words."""
+    owns: bool = False
+    """Whether it only says whose the subject is, as in "Priya's wedding"."""
+    is_name: bool = False
+
+    @property
+    def is_uncommon(self) -> bool:
+        return _rank(self.word) > _W["distinctive_rank"]
 
 
 @dataclass(frozen=True)
@@ -40,65 +55,59 @@ class Names:
         for word, term in _terms_of(subject):
             own = self._words.by_term.get(term, set())
             forms = own | self._lookalikes(word, term, known=bool(own))
-            distinctive = self._words.is_name(forms) or _is_uncommon(word)
-            found[term] = Keyword(word, forms, distinctive and word not in possessors)
-        # A name such as "Will" or "The Who" has only stop words.
-        words = TYPED_WORD.findall(subject)
-        return list(found.values()) or [Keyword(word, {word}, False) for word in words]
+            found[term] = Keyword(word, forms, word in possessors, self._words.is_name(forms))
+        # A name such as "Will" has no term, so it counts only as it was typed.
+        return list(found.values()) or [Keyword(w, {w}) for w in TYPED_WORD.findall(subject)[-1:]]
 
-    def others(
-        self, keywords: Collection[Keyword], texts: Iterable[str], found: set[int]
-    ) -> set[str]:
-        """Returns other names that `texts` give the subject. `found` are the texts that name it."""
-        known = {form for keyword in keywords for form in keyword.forms}
-        seen, beside = Counter[str](), Counter[str]()
+    def given(self, keywords: Collection[Keyword], texts: Iterable[str]) -> set[str]:
+        """Returns the names that these texts give the subject outright, as in "my wife Hania"."""
+        known = {form for each in keywords if not each.owns for form in each.forms}
+        names: set[str] = set()
         for text in texts:
-            words = list(TYPED_WORD.finditer(text))
-            seen.update({word[0] for word in words} - known)
-            for one, other in pairwise(words):
-                if NAMING.fullmatch(text, one.end(), other.start()):
-                    if one[0] in known:
-                        beside[other[0]] += 1
-                    elif other[0] in known and "(" in text[one.end() : other.start()]:
-                        beside[one[0]] += 1
-        unusual = [word for word, _ in seen.most_common() if self._forms(word) and _is_rare(word)]
-        subject = " ".join(keyword.word for keyword in keywords)
-        names = set(self._alike(subject, unusual[:_MAX_OTHER_NAMES], _W["other_name"]))
-        for word in beside.keys() - known:
-            is_name = self._words.is_name(self._forms(word)) and _is_uncommon(word)
-            if is_name and beside[word] >= _W["beside"] * len(found):
-                names.add(word)
-        return {form for word in names for form in self._forms(word)}
+            for word in names_given(
+                TYPED_WORD.sub(lambda w: SUBJECT if w[0] in known else w[0], text)
+            ):
+                forms = self.forms_of(word)
+                if word.istitle() or (_is_rare(word) and any(map(str.istitle, forms))):
+                    # A dog may be called Biscuit, which makes no biscuit a dog.
+                    names.update(each for each in forms if _is_rare(word) or not each.islower())
+        return names
 
-    def _forms(self, word: str) -> set[str]:
+    def synonyms(self, subject: str, texts: Iterable[str], least: float) -> set[str]:
+        """Returns the rare words of these texts that mean the subject, such as a drug's brand."""
+        seen = Counter(word for text in texts for word in dict.fromkeys(TYPED_WORD.findall(text)))
+        rare = (word for word, _ in seen.most_common() if word.isalpha() and _is_rare(word))
+        return set(self._alike(subject, list(islice(rare, _MAX_RARE_WORDS)), least))
+
+    def is_person_or_place(self, subject: str) -> bool:
+        """To the model, one of those means much the same as another, so it has no synonyms."""
+        own, *others = self._encoder.encode_passages([subject, *PEOPLE_AND_PLACES, *THINGS])
+        people, things = np.split(np.array(others) @ own, [len(PEOPLE_AND_PLACES)])
+        return bool(people.mean() - things.mean() > _W["person_or_place"])
+
+    def forms_of(self, word: str) -> set[str]:
         stems = tokenize(word)[0]
         return self._words.by_term.get(stems[0], set()) if len(stems) == 1 else set()
 
     def _lookalikes(self, word: str, term: str, *, known: bool) -> set[str]:
-        """Returns misspellings and compounds, and words of one family such as "allergic"."""
-        by_term = self._words.by_term
-        rare = _is_rare(word)
+        """Returns misspellings, compounds, and kin such as "allergic" for "allergy"."""
+        by_term, rare = self._words.by_term, _is_rare(word)
         terms = (
             {each for each in by_term if term in each}
-            if rare and len(term) >= _MIN_LETTERS
+            if rare and len(term) > _MIN_LETTERS
             else set()
         )
-        if term.isalpha() and len(term) >= _MIN_LETTERS - 1:
-            close = get_close_matches(term, by_term, _MAX_LOOKALIKES, _W["spelling"])
-            term_of = {min(by_term[each], key=len): each for each in close if each != term}
-            alike = self._alike(word, list(term_of), _W["same_family"])
-            terms.update(term_of[each] for each in alike)
-            close = get_close_matches(
-                normalize(word),
-                {normalize(w): 0 for w in term_of},
-                _MAX_LOOKALIKES,
-                _W["misspelling"],
-            )
-            terms.update(
-                t
-                for w, t in term_of.items()
-                if normalize(w) in close and (_is_rare(w) or (rare and not known))
-            )
+        if term.isalpha() and len(term) >= _MIN_LETTERS:
+            others = (each for each in by_term if each[0] == term[0] and each != term)
+            close = get_close_matches(term, others, _MAX_LOOKALIKES, _W["spelling"])
+            term_of = {min(sorted(by_term[each]), key=len): each for each in close}
+            terms.update(map(term_of.__getitem__, self._alike(word, [*term_of], _W["same_family"])))
+            for other, its_term in term_of.items():
+                # A word that is common in the world is no misspelling, though the query may be.
+                may_be_misspelt = _is_rare(other) or (rare and not known)
+                ratio = SequenceMatcher(None, normalize(word), normalize(other)).ratio()
+                if may_be_misspelt and ratio > _W["misspelling"]:
+                    terms.add(its_term)
         return {form for each in terms for form in by_term[each]}
 
     def _alike(self, subject: str, words: list[str], least: float) -> list[str]:
@@ -110,9 +119,9 @@ class Names:
         return [word for word, is_alike in zip(words, alike, strict=True) if is_alike]
 
 
-def _terms_of(subject: str) -> Iterable[tuple[str, str]]:
+def _terms_of(subject: str) -> Iterator[tuple[str, str]]:
     """Yields each word that says something, with its term."""
-    for typed in TYPED_WORD.findall(subject.replace("’", "'").replace("'s", "")):
+    for typed in TYPED_WORD.findall(CONTRACTION.sub("", subject)):
         if identifiers := tokenize(typed)[1]:
             yield typed, identifiers[0]
             continue
@@ -126,10 +135,6 @@ def _rank(word: str) -> int:
     """How rare a word is in the world, going by the tokenizer's table, which is in that order."""
     tokens = encoding().encode_ordinary(f" {word.lower()}")
     return tokens[0] if len(tokens) == 1 else encoding().n_vocab
-
-
-def _is_uncommon(word: str) -> bool:
-    return _rank(word) > _W["distinctive_rank"]
 
 
 def _is_rare(word: str) -> bool:

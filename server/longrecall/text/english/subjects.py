@@ -1,6 +1,40 @@
-"""How people word the subject that they want forgotten."""
+"""How people word the subject that they want forgotten, and how a text gives it another name."""
 
 import re
+
+SUBJECT = "§"
+"""Stands for a word of the subject, in a text that is given to `names_given`."""
+_FILLERS = """
+    everything anything stuff thing things problem problems issue issues situation details info
+    information use dr mr mrs ms prof professor
+"""
+FILLERS = frozenset(_FILLERS.split())
+PEOPLE_AND_PLACES = [
+    "Maria",
+    "John",
+    "Aisha",
+    "Kenji",
+    "Olga",
+    "Emeka",
+    "Lisbon",
+    "Denver",
+    "Osaka",
+    "Krakow",
+]
+THINGS = [
+    "aspirin",
+    "insulin",
+    "Tylenol",
+    "Valium",
+    "asthma",
+    "eczema",
+    "kayak",
+    "mortgage",
+    "laptop",
+    "chess",
+]
+POSSESSOR = re.compile(r"(\w+)['’]s \w")
+CONTRACTION = re.compile(r"(?:n['’]t|['’](?:s|d|m|ll|re|ve))\b")
 
 _REQUEST = re.compile(
     r"\W*(?:please )?(?:(?:forget|erase|delete|remove|wipe) (?=\w))?"
@@ -11,11 +45,14 @@ _REQUEST = re.compile(
     re.IGNORECASE,
 )
 _ALTERNATIVES = re.compile(r"[,;]? (?:and|or) |[,;] ", re.IGNORECASE)
-
-FILLERS = frozenset(("everything", "anything", "stuff", "thing", "things", "dr", "mr", "mrs", "ms"))
-POSSESSOR = re.compile(r"(\w+)['’]s \w")
-NAMING = re.compile(r"[ ,(/*]+(?:(?:is |was )?(?:called|named|aka|sold as|brand name) \W?)?")
-"""What may stand between two names of one thing, as in "my dog, Rex" or "ibuprofen (Advil)"."""
+_OWN = r"\b(?:my|our|your) (?:\w+ )?§"
+_NAMING = re.compile(
+    rf"{_OWN}(?:['’]s name is|,| is)? (?:called |named )?(\w+)"
+    rf"|\b(\w+)(?=(?:,| is) {_OWN}(?!['’]))"
+    r"|§,? \(?(?:called|named|aka|(?:also )?(?:sold|known) as|brand name) (\w+)"
+    r"|§ \((\w+)\)|\b(\w+) \(§\)",
+    re.IGNORECASE,
+)
 
 
 def subjects_in(query: str) -> list[str]:
@@ -23,3 +60,8 @@ def subjects_in(query: str) -> list[str]:
     query = " ".join(query.split())
     subjects = (_REQUEST.sub("", each, count=1) for each in _ALTERNATIVES.split(query))
     return list(filter(None, subjects)) or [query]
+
+
+def names_given(text: str) -> list[str]:
+    """Returns the words that stand where Rex does in "my §, Rex", or Advil in "§ (Advil)"."""
+    return ["".join(groups) for groups in _NAMING.findall(text)]
