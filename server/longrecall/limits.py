@@ -16,6 +16,8 @@ ROLES = 100
 FACT_CHARACTERS = 2000
 TITLE_CHARACTERS = 1000
 SUBJECT_CHARACTERS = 500
+SUBJECTS = 10
+"""This is for those that one query joins with commas, "and" or "or"."""
 FORGOTTEN_IDS = 100_000
 ADDED_FACTS = 5000
 """This is for each user."""

@@ -1,3 +1,5 @@
+import random
+
 import pytest
 
 from longrecall import Client, import_files
@@ -111,3 +113,22 @@ def test_a_bad_correction_changes_nothing(server, memory):
     with pytest.raises(InvalidInput, match="surrogate"):
         memory.correct("ana", "m", "\ud83d")
     assert list(memory.export("ana")) == before
+
+
+def test_any_run_of_corrections_retries_and_erasures_leaves_the_last_wordings(memory, any_database):
+    chance, words = random.Random(0), ["kayak", "cello", "tent", "oven"]
+    sent = [said(chance.choice(words), str(number)) for number in range(6)]
+    memory.add("ana", "s", sent)
+    expected = {message["id"]: message["content"] for message in sent}
+    for _ in range(30):
+        id, step = chance.choice(list(expected)), chance.random()
+        if step < 0.7:
+            expected[id] = memory.correct("ana", id, chance.choice(words)).text
+        elif step < 0.9 or len(expected) == 1:
+            assert memory.add("ana", "s", sent).duplicates == len(sent)
+        else:
+            memory.forget("ana", [id])
+            del expected[id]
+        assert [(m.id, m.text) for m in memory.export("ana")] == list(expected.items())
+        assert all(expected[hit.id] == hit.text for hit in memory.search("ana", " ".join(words)))
+    assert memory.progress("ana").messages == len(expected)

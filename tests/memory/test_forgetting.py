@@ -28,6 +28,7 @@ OTHER = [
     said("How do I bake rye bread?", "bread"),
     said("Use a sourdough starter, and certainly a hot oven.", "oven", "assistant"),
     said("I take the bus every morning.", "bus"),
+    said("I take ibuprofen for my knee.", "knee"),
 ]
 
 
@@ -53,7 +54,7 @@ def test_forgetting_a_subject_takes_every_echo_and_nothing_else(server, memory, 
     with Client(server.url, server.key) as client:
         assert client.forget("ana", [*found.ids, "unknown"]) == len(found.ids)
         assert client.forget("ana", found.ids) == 0
-    assert ids(memory.export("ana")) == ["sister", "bread", "oven", "bus", "peru"]
+    assert ids(memory.export("ana")) == ["sister", "bread", "oven", "bus", "knee", "peru"]
     assert ids(memory.export("ben")) == ["said"]
     memory.close()
     for word in "ertraline", "Zoloft":
@@ -65,6 +66,8 @@ def test_only_what_is_named_is_erased_and_a_bad_list_erases_nothing(memory):
     found = memory.mentions("ana", "Priya")
     with pytest.raises(InvalidInput):
         memory.forget("ana", ["sister", "a/b"])
+    with pytest.raises(InvalidInput, match="over 10 subjects"):
+        memory.mentions("ana", "Priya, " * 11 + "Tom")
     assert memory.forget("ana", ids(found.facts)) == 1
     assert len(list(memory.export("ana"))) == len(OTHER)
     assert "Priya" not in str(memory.facts.list("ana"))

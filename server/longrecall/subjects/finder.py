@@ -9,6 +9,8 @@ from functools import cached_property
 
 import numpy as np
 
+from longrecall import limits
+from longrecall.errors import InvalidInput
 from longrecall.facts.store.records import fact_of
 from longrecall.facts.tuning import LIST_THRESHOLD
 from longrecall.fields import moment_at
@@ -37,7 +39,9 @@ class SubjectFinder:
         return Calibration.measure(self._encoder)
 
     def find(self, user: UserRow, query: str) -> Mentions:
-        held, subjects = Holdings(self._log, user, self._priority.give_way), subjects_in(query)
+        if len(subjects := subjects_in(query)) > limits.SUBJECTS:
+            raise InvalidInput(f"query: this names over {limits.SUBJECTS} subjects. Ask for fewer.")
+        held = Holdings(self._log, user, self._priority.give_way)
         if not held.words.size:
             return Mentions(matches=[], facts=[])
         vectors = [self._calibration.centre(self._encoder.encode_query(s)) for s in subjects]

@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from longrecall.api.access import _identify, _secret_of, guarded_router
+from longrecall.api.access import guarded_router, needs
 from longrecall.api.caller import Caller, caller_of
 from longrecall.api.routes.parameters import example
 from longrecall.api.service import answer, service_of
@@ -23,6 +23,14 @@ probes = APIRouter(tags=["Operating"])
 async def status(request: Request) -> Response:
     caller = caller_of(request)
     return answer(await caller.read(caller.memory.status))
+
+
+@router.get("/whoami", response_model=Identity, openapi_extra=needs("read"))
+async def whoami(request: Request) -> Response:
+    """What the calling key is."""
+    key = request.state.key
+    user, read_only = (key.user, key.read_only) if key else (None, False)
+    return answer(Identity(admin=key is None, user=user, read_only=read_only))
 
 
 @router.post("/keys", status_code=201, response_model=NewKey)
@@ -44,14 +52,6 @@ async def list_keys(request: Request, user: Id | None = None) -> Response:
 async def revoke_key(request: Request, key: Id) -> None:
     caller = caller_of(request)
     await caller.write(caller.memory.keys.revoke, key)
-
-
-@probes.get("/v1/whoami", response_model=Identity)
-async def whoami(request: Request) -> Response:
-    """What the calling key is."""
-    key = await _identify(service_of(request), _secret_of(request))
-    user, read_only = (key.user, key.read_only) if key else (None, False)
-    return answer(Identity(admin=key is None, user=user, read_only=read_only))
 
 
 @probes.get("/healthz")
