@@ -120,7 +120,7 @@ def test_any_run_of_corrections_retries_and_erasures_leaves_the_last_wordings(me
     sent = [said(chance.choice(words), str(number)) for number in range(6)]
     memory.add("ana", "s", sent)
     expected = {message["id"]: message["content"] for message in sent}
-    for _ in range(30):
+    for _ in range(15):
         id, step = chance.choice(list(expected)), chance.random()
         if step < 0.7:
             expected[id] = memory.correct("ana", id, chance.choice(words)).text

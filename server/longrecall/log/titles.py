@@ -15,6 +15,9 @@ from longrecall.text.terms import terms_in
 _PUBLIC_ID = re.compile("title-([0-7][0-9a-f]{15})")
 
 _c, _w = table.c, title_words.c
+_THIS = _c.user_number == bindparam("number"), _c.session_hash == bindparam("session")
+_READ = select(_c.slot, _c.renamed, slots.data_of(_c.slot).label("data")).where(*_THIS)
+_CHANGE = table.update().where(*_THIS)
 _HOLDING = select(_w.word_hash, _w.session_hash).where(
     _w.user_number == bindparam("number"), among(_w.word_hash, "hashes")
 )
@@ -28,20 +31,22 @@ _OPENING = (
 
 def put(db: Connection, user: UserRow, session_hash: int, title: str, *, renames: bool) -> bool:
     """Returns whether the title changed. Once a person `renames` a session, no message does."""
-    this = _c.user_number == user.number, _c.session_hash == session_hash
-    row = db.execute(select(_c.slot, _c.renamed).where(*this)).first()
+    this = {"number": user.number, "session": session_hash}
+    row = db.execute(_READ, this).first()
     if row is None or (row.renamed and not renames):
         return False
-    id, old = sessions.id_and_title(slots.read(db, row.slot))
+    id, old = sessions.id_and_title(row.data)
     slot = row.slot
     if title != old:
         slot = slots.replace(db, {slot: slots.pack(id, title)}).get(slot, slot)
-        sessions.remove_title_words(db, user, [session_hash])
-        if words := [(user.number, user.hash(term), session_hash) for term in terms_in(title)]:
-            db.execute(title_words.insert().values(words))
         if old:
+            sessions.remove_title_words(db, user, [session_hash])
             erasure.note(db, user, wipes=True)
-    db.execute(table.update().where(*this).values(slot=slot, renamed=renames))
+        own = {"user_number": user.number, "session_hash": session_hash}
+        if words := [own | {"word_hash": user.hash(term)} for term in terms_in(title)]:
+            db.execute(title_words.insert(), words)
+    if (slot, renames) != (row.slot, row.renamed):
+        db.execute(_CHANGE, this | {"slot": slot, "renamed": renames})
     return title != old
 
 

@@ -40,6 +40,11 @@ class Keyword(NamedTuple):
     is_name: bool = False
 
     @property
+    def is_literal(self) -> bool:
+        """To the model, one address or number is much like another, and "Will" is a verb."""
+        return not (self.word.isalpha() and tokenize(self.word)[0])
+
+    @property
     def is_uncommon(self) -> bool:
         return _rank(self.word) > _W["distinctive_rank"]
 

@@ -24,8 +24,7 @@ def scores_for(
     keywords = names.keywords(subject)
     places = [held.words.holding(keyword.forms) for keyword in keywords]
     named = _naming(held, keywords, places)
-    if named and not any(keyword.word.isalpha() for keyword in keywords):
-        # To the model, one address or number means the same as any other.
+    if named and all(keyword.is_literal for keyword in keywords):
         meaning = np.zeros_like(meaning)
     # In a history that is all about one project, every text is near any part of it.
     meaning = np.maximum(meaning - np.median(meaning), 0)
