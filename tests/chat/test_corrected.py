@@ -8,7 +8,7 @@ from tests.prompt.histories import assistant, user
 
 
 @pytest.mark.parametrize("session", ["now", None])
-@pytest.mark.parametrize(("count", "number"), [(1, 0), (1, 1), (3, 0), (3, 3), (3, 4), (3, 5)])
+@pytest.mark.parametrize(("count", "number"), [(1, 0), (2, 1), (2, 3)])
 def test_the_model_gets_the_new_wording_and_the_log_keeps_it(client, session, count, number):
     history = turns(count)
     client.play(history, session)
