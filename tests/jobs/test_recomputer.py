@@ -1,3 +1,5 @@
+from contextlib import ExitStack
+
 from longrecall.jobs import recomputer
 from longrecall.log import passages
 from longrecall.memory import Memory
@@ -24,7 +26,9 @@ def test_a_better_word_list_reaches_stored_passages_without_embedding_them_again
     monkeypatch.setitem(terms._PLAIN_FORMS, "qat", "zebu")
     monkeypatch.setattr(features, "VERSION", features.VERSION + 1)
     monkeypatch.setattr(recomputer, "_PASSAGES_A_STEP", 5)
-    with stalled_model(), Memory.open(settings) as memory:
+    # Finding the facts anew may be waiting for the model, so that is released before closing.
+    with ExitStack() as opened, stalled_model():
+        memory = opened.enter_context(Memory.open(settings))
         eventually(lambda: all(p.words == terms.bm25_weights(p.text) for p in stored(memory)))
         after = stored(memory)
         found = memory.search("ana", "zebu", top_k=9, explain=True)
