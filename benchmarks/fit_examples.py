@@ -9,8 +9,11 @@ from typing import NamedTuple
 
 from longrecall.evaluation.histories import History, Question, Said, read_history
 from longrecall.evaluation.trial import TOP_K, Trial, asked_at
+from longrecall.facts.model_cache import fact_model_for
+from longrecall.facts.store.cache import FactCache
 from longrecall.ranking.candidates import Candidates
 from longrecall.requests import Lookup
+from longrecall.retrieval.facts import FactRetriever
 
 _STRANGERS_A_HISTORY = 60
 _SHORT_HISTORIES = 3, 3, 3, 10, 10, 30, 30, 100
@@ -32,13 +35,15 @@ def gather(trial: Trial, files: Sequence[Path], *, strangers: bool) -> Iterator[
     """With `strangers`, also other histories' questions, and both kinds put to short histories."""
     histories = {file: read_history(file) for file in files}
     retriever = trial.memory.retriever
-    chance = random.Random(0)
+    log, chance = trial.memory.log, random.Random(0)
+    facts = FactRetriever(log, FactCache(log, fact_model_for(trial.encoder)))
 
     def ask(user: str, file: Path, source: Path, question: Question, whole: bool) -> Example:
         now = asked_at(question, histories[source])
         text = _recast(question.question, histories[source], histories[file])
         row, lookup = trial.memory.user_row(user), Lookup(now=now)
         parsed = retriever.parse(row, text, lookup)
+        parsed = facts.choose(row, parsed).told_to(parsed)
         ranking = retriever.rank(row, retriever.retrieve(row, parsed, TOP_K), parsed.filter)
         return Example(file, source, question, now, ranking.candidates, whole)
 

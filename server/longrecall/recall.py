@@ -104,6 +104,7 @@ class Recaller:
                     newest = messages.newest_first(db, user, request.session)
                     recent = [entry.message for entry in itertools.islice(newest, RECENT_MESSAGES)]
             parsed = self.retriever.parse(user, request.query, request, recent[::-1])
+            parsed = self.facts.choose(user, parsed).told_to(parsed)
             candidates = self.retriever.retrieve(user, parsed, request.top_k)
             ranking = self.retriever.rank(user, candidates, parsed.filter)
             return ranking.best(request.top_k, request.explain)
@@ -131,16 +132,16 @@ class Recaller:
             candidates = self.retriever.retrieve(user, choice.told_to(parsed), wanted, shown)
             ranking = self.retriever.rank(user, candidates, parsed.filter, shown)
             confidence = ranking.confidence
-            ranked = ranking.relevant(request.explain, choice.passage_tokens(confidence))
+            ranked = ranking.relevant(request.explain, choice.need.passage_tokens(confidence))
             ranked = choice.with_newer(ranked, parsed.query, confidence)
 
         # With no room for passages, facts are all that a recall can show.
-        relevant = int(choice.fact_share * total) if room > 0 else total
+        relevant = int(choice.need.fact_share * total) if room > 0 else total
         groups = choice.worth_showing(confidence) if room > 0 else choice.groups
         shares = Room(total, fact_tokens, min(relevant, fact_tokens), room, config.top_k)
         zone = ZoneInfo(request.timezone)
         block = pack_memory(
-            groups, ranked, shares, for_task=choice.for_task, now=request.now, zone=zone
+            groups, ranked, shares, for_task=choice.need.for_task, now=request.now, zone=zone
         )
         return block, confidence
 

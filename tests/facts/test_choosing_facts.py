@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from longrecall.facts.choice import choose_facts
+from longrecall.facts.choice import choose_facts, score_facts
 from longrecall.facts.columns import FactColumns, describe
 
 ALLERGY = "I'm allergic to peanuts."
@@ -40,7 +40,10 @@ def choose(fact_model, encoder):
         )
         admitted = np.array([text not in hidden for text in texts], bool)
         vector = encoder.encode_query(query)
-        groups = choose_facts(query, vector, facts, fact_model, budget=budget, admitted=admitted)
+        scores = score_facts(query, vector, facts, fact_model).total
+        turn = fact_model.classify_turn(query, vector)
+        admitted = np.ones(len(facts), bool) if admitted is None else admitted
+        groups = choose_facts(scores, facts, turn, budget=budget, admitted=admitted)
         return [[texts[row] for row in group] for group in groups]
 
     return choose

@@ -1,6 +1,7 @@
 """Chooses the facts to show for a query."""
 
 from collections import Counter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,31 +12,42 @@ from longrecall.facts.links import group_with_newer
 from longrecall.facts.model import FactModel, TurnKind
 
 
+class FactScores(NamedTuple):
+    """How much each fact bears on one query."""
+
+    total: Floats
+    subject: Floats
+    """The square root of the probability that the two share a subject."""
+
+
+def score_facts(query: str, vector: Floats, facts: FactColumns, model: FactModel) -> FactScores:
+    subject = np.sqrt(facts.subjects @ model.classify_subjects(vector))
+    scores = tuning.MEANING_WEIGHT * (facts.centred @ unit(vector - facts.mean))
+    scores += tuning.SUBJECT_WEIGHT * subject + facts.prior
+    shared = np.zeros(len(facts), np.float32)
+    for term in sorted(terms_of(query) & facts.rows_by_term.keys()):
+        rows = facts.rows_by_term[term]
+        shared[rows] += 1 / len(rows)
+    by_words = np.where(shared >= 1, tuning.UNREADABLE_SCORE, -np.inf)
+    is_read = facts.readable & model.can_read(query)
+    return FactScores(
+        np.where(is_read, scores + tuning.WORD_WEIGHT * shared, by_words), subject * is_read
+    )
+
+
 def choose_facts(
-    query: str,
-    vector: Floats,
-    facts: FactColumns,
-    model: FactModel,
-    *,
-    budget: int,
-    admitted: Mask | None = None,
-    turn: TurnKind | None = None,
+    scores: Floats, facts: FactColumns, turn: TurnKind, *, budget: int, admitted: Mask
 ) -> list[list[int]]:
     """Returns groups of rows in order of priority. Each group is shown whole or not at all.
 
     A row can stand in several groups, so that any group can be skipped; show it once. The groups
     may exceed the budget, because the caller does the packing.
-    Pass `turn` if the query has been classified already.
     """
-    if admitted is None:
-        admitted = np.ones(len(facts), bool)
     if not admitted.any():
         return []
-    turn = turn or model.classify_turn(query, vector)
-    scores = _scores(query, vector, facts, model)
     unpinned = _without_copies(facts, admitted) & ~facts.pinned
-    pinned = _best(scores, admitted & facts.pinned, len(facts))
-    instructions = _best(scores, unpinned & facts.instruction, tuning.MAX_GROUPS)
+    pinned = best_rows(scores, admitted & facts.pinned, len(facts))
+    instructions = best_rows(scores, unpinned & facts.instruction, tuning.MAX_GROUPS)
     if turn.profile >= tuning.PROFILE_THRESHOLD:
         relevant = _profile(facts, unpinned & ~facts.instruction)
     else:
@@ -57,20 +69,6 @@ def _without_copies(facts: FactColumns, admitted: Mask) -> Mask:
     return kept
 
 
-def _scores(query: str, vector: Floats, facts: FactColumns, model: FactModel) -> Floats:
-    scores: Floats = facts.centred @ unit(vector - facts.mean)
-    scores *= tuning.MEANING_WEIGHT
-    scores += tuning.SUBJECT_WEIGHT * np.sqrt(facts.subjects @ model.classify_subjects(vector))
-    scores += facts.prior
-    shared = np.zeros(len(facts), np.float32)
-    for term in sorted(terms_of(query) & facts.rows_by_term.keys()):
-        rows = facts.rows_by_term[term]
-        shared[rows] += 1 / len(rows)
-    by_words = np.where(shared >= 1, tuning.UNREADABLE_SCORE, -np.inf)
-    is_read = facts.readable & model.can_read(query)
-    return np.where(is_read, scores + tuning.WORD_WEIGHT * shared, by_words)
-
-
 def _relevant(scores: Floats, candidates: Mask, turn: TurnKind) -> list[int]:
     """Returns the candidates that are likely to help, the best first."""
     if not candidates.any():
@@ -82,22 +80,22 @@ def _relevant(scores: Floats, candidates: Mask, turn: TurnKind) -> list[int]:
         + tuning.PAST_PENALTY * turn.past,
         float(scores[candidates].max()) - gap,
     )
-    return _best(scores, candidates & (scores >= threshold), tuning.MAX_RELEVANT)
+    return best_rows(scores, candidates & (scores >= threshold), tuning.MAX_RELEVANT)
 
 
 def _profile(facts: FactColumns, candidates: Mask) -> list[int]:
     """Returns the most lasting facts, spread over the subjects."""
     listed = candidates & (facts.lasting >= tuning.LIST_THRESHOLD)
     scores = facts.lasting + np.float32(tuning.PROFILE_CONSTRAINT_WEIGHT) * facts.constraint
-    rows = _best(scores, listed, len(facts))
+    rows = best_rows(scores, listed, len(facts))
     seen: Counter[int] = Counter()
     for row, subject in zip(rows, facts.subjects[rows].argmax(axis=1).tolist(), strict=True):
         scores[row] -= tuning.PROFILE_REPEAT_PENALTY * seen[subject]
         seen[subject] += 1
-    return _best(scores, listed, tuning.MAX_GROUPS)
+    return best_rows(scores, listed, tuning.MAX_GROUPS)
 
 
-def _best(scores: Floats, candidates: Mask, limit: int) -> list[int]:
+def best_rows(scores: Floats, candidates: Mask, limit: int) -> list[int]:
     """Returns the candidates with the highest scores. The newer one wins a tie."""
     rows = np.flatnonzero(candidates)[::-1]
     if len(rows) > limit:

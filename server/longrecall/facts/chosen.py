@@ -25,3 +25,19 @@ class ChosenFact(NamedTuple):
 
     def as_passage(self) -> ScoredPassage:
         return ScoredPassage(self.passage, 0.0, self.tokens)
+
+
+class FactGroup(tuple[ChosenFact, ...]):
+    """A fact and the newer ones that may replace it, oldest first. It is shown whole or not."""
+
+    @property
+    def is_standing(self) -> bool:
+        return any(each.is_standing for each in self)
+
+    @property
+    def is_quote(self) -> bool:
+        return all(each.is_quote for each in self)
+
+    def as_passage(self) -> ScoredPassage:
+        oldest, *newer = (each.as_passage() for each in self)
+        return oldest._replace(corrections=tuple(reversed(newer)))

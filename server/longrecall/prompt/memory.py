@@ -6,18 +6,15 @@ from datetime import datetime
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from longrecall.facts.chosen import ChosenFact
+from longrecall.facts.chosen import ChosenFact, FactGroup
 from longrecall.prompt.block import Block, pack
 from longrecall.prompt.facts import FactFrame
 from longrecall.ranking.ranker import ScoredPassage
+from longrecall.ranking.weights import WEIGHTS
 from longrecall.results import Hit
 from longrecall.text.features import line_tokens
 
-_LEADING_PASSAGES = 8
-"""So many of the best passages are expected to fit, and their facts to need no line."""
-_MIN_REST_CHARACTERS = 15
-_MIN_CHARACTERS_FOR_A_TASK = 120
-_FRAME_TOKENS = 100
+_W = WEIGHTS.selection
 
 
 class Room(NamedTuple):
@@ -26,14 +23,14 @@ class Room(NamedTuple):
     total: int
     facts: int
     relevant_facts: int
-    """Pinned facts and instructions may take all of `facts`. Others stop at this, unless the
-    passages leave more."""
+    """Pinned facts and instructions may take all of `facts`. Others get so much ahead of the
+    passages."""
     passages: int
     top_k: int | None
 
 
 def pack_memory(
-    groups: Sequence[Sequence[ChosenFact]],
+    groups: Sequence[FactGroup],
     ranked: Iterable[ScoredPassage],
     room: Room,
     *,
@@ -41,55 +38,42 @@ def pack_memory(
     now: datetime,
     zone: ZoneInfo,
 ) -> Block:
-    """Packs the facts, and then the passages. For a task, left-over facts follow as passages.
+    """Packs the facts that have a share, then the passages, then more facts if there is room.
 
-    A task needs only the sentence that states a fact, if the rest is on another subject. A
-    question needs the message around it, so a fact that stands in a passage gets no line.
+    A task needs only the sentence that states a fact, so its left-over facts follow as passages.
+    A question needs the message around it, so a fact that stands in a passage gets no line.
     """
-    ranked = iter(ranked)
-    leading = [] if for_task else list(itertools.islice(ranked, _LEADING_PASSAGES))
-    expected = _facts_in(groups, [scored.passage.text for scored in leading])
-    spare = room.total - room.passages
-    if not for_task and len(leading) < _LEADING_PASSAGES:
-        spare = room.total - 2 * sum(scored.tokens for scored in leading) - _FRAME_TOKENS
-    frame, left_over = FactFrame(groups, zone), []
-    for group in groups:
-        standing = any(each.is_standing for each in group)
-        limit = min(room.facts, room.total if standing else max(room.relevant_facts, spare))
-        if not standing and group[0].fact.id in expected:
-            continue
-        if not frame.take(group, limit) and all(each.is_quote for each in group):
-            left_over.append(group)
+    frame = FactFrame(groups, zone)
+    left_over = [
+        group
+        for group in groups
+        if not frame.take(group, room.facts if group.is_standing else room.relevant_facts)
+    ]
 
     framed, also_hits = frame.chosen, list[Hit]()
     # A caller who asks for a number of passages gets them as passages.
     staying = [each for each in framed if each.is_standing or (for_task and room.top_k is None)]
-    ranked = _without(staying, itertools.chain(leading, ranked), for_task, also_hits)
-    sentences = _without(framed, map(_as_passage, left_over if for_task else ()), for_task, [])
+    ranked = _without(staying, ranked, for_task, also_hits)
+    quotes = (group.as_passage() for group in left_over if for_task and group.is_quote)
     budget = min(room.passages, room.total - frame.tokens)
-    block = pack(ranked, budget=budget, top_k=room.top_k, now=now, zone=zone, then=sentences)
+    then = _without(framed, quotes, for_task, [])
+    block = pack(ranked, budget=budget, top_k=room.top_k, now=now, zone=zone, then=then)
 
-    in_passages = _facts_in(groups, [h.text for h in block.hits] + [f.text for f in block.facts])
+    recalled = "\0".join(each.text for each in (*block.hits, *block.facts))
+    in_passages = {c.fact.id: c for group in groups for c in group if c.fact.text in recalled}
+    for group in () if for_task else left_over:
+        new = [each for each in group if each.fact.id not in in_passages]
+        frame.take(new, min(room.facts, room.total - block.tokens))
     facts = frame.render(without=[each for each in in_passages.values() if not each.is_standing])
-    shown = {id: each.fact for id, each in in_passages.items() if id in expected}
-    shown |= {fact.id: fact for fact in (*block.facts, *(each.fact for each in framed))}
+
+    shown = [*block.facts, *(each.fact for each in (*frame.chosen, *in_passages.values()))]
     hits = sorted([*block.hits, *also_hits][: room.top_k], key=lambda hit: hit.timestamp)
     return Block(
         text=facts.text + block.text if block.text else facts.text.removesuffix("\n"),
         hits=hits if also_hits else block.hits,
         tokens=facts.tokens + block.tokens,
-        facts=sorted(shown.values(), key=lambda fact: fact.timestamp),
+        facts=sorted({fact.id: fact for fact in shown}.values(), key=lambda fact: fact.timestamp),
     )
-
-
-def _facts_in(groups: Sequence[Sequence[ChosenFact]], texts: list[str]) -> dict[str, ChosenFact]:
-    joined = "\0".join(texts)
-    return {each.fact.id: each for group in groups for each in group if each.fact.text in joined}
-
-
-def _as_passage(group: Sequence[ChosenFact]) -> ScoredPassage:
-    oldest, *newer = (each.as_passage() for each in group)
-    return oldest._replace(corrections=tuple(reversed(newer)))
 
 
 def _without(
@@ -112,7 +96,7 @@ def _without(
             return []
         for fact in standing:
             text = max(text.split(fact), key=len)
-        least = _MIN_CHARACTERS_FOR_A_TASK if for_task else _MIN_REST_CHARACTERS
+        least = _W["rest_characters_for_task" if for_task else "rest_characters"]
         if len(text) < least or text.strip() in texts or (for_task and scored.in_passing):
             return []
         if text == scored.passage.text:

@@ -1,6 +1,7 @@
 """The passages retrieved for one query, as numpy columns in the order of their conversations."""
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
 from operator import attrgetter, ne
 from typing import Any, TypeAlias
 
@@ -129,23 +130,30 @@ class Candidates:
         self.short_answer = (self.has(Flag.SHORT_ANSWER) | terse) & self.follows & ~self.excerpt
 
     def _match_facts(self) -> None:
-        self.states_fact = np.zeros(self.size)
-        """1 if it states the fact that bears most on the query, and less for a later fact."""
+        self.fact_place: Column = np.full(self.size, np.inf)
+        """Of the best fact that it states, 0 if that is the one that bears most on the query."""
+        self.fact_subject, self.fact_lasting = np.zeros((2, self.size))
         self.in_passing = np.zeros(self.size, bool)
         """Whether that fact is much closer to the query than the whole passage is."""
-        if not (facts := self.query.facts):
-            return
-        vectors = widen(b"".join([fact.vector or b"" for fact in facts])).reshape(len(facts), -1)
-        meanings = self.calibration.meaning(vectors @ self.vector) - _MATCHING["in_passing_margin"]
-        places: dict[int, list[int]] = {}
+        facts, texts = self.query.facts, self.fields["text"]
+        starts = self.messages.starts.tolist()
+        spans = {
+            self.fields["sequence"][start]: range(start, end)
+            for start, end in pairwise([*starts, self.size])
+        }
+        stated: dict[int, int] = {}
         for place, fact in enumerate(facts):
-            places.setdefault(fact.sequence, []).append(place)
-        for index, passage in enumerate(self.passages):
-            for place in places.get(passage.sequence, ()):
-                if facts[place].text in passage.text:
-                    self.states_fact[index] = 1 / (1 + place / _MATCHING["facts_to_halve"])
-                    self.in_passing[index] = meanings[place] > self.meaning[index]
-                    break
+            for index in spans.get(fact.sequence, ()):
+                if fact.text in texts[index]:
+                    stated.setdefault(index, place)
+        if not stated:
+            return
+        at, best = np.array(list(stated)), [facts[place] for place in stated.values()]
+        _, _, vectors, self.fact_lasting[at], self.fact_subject[at] = zip(*best, strict=True)
+        self.fact_place[at] = list(stated.values())
+        products = widen(b"".join(vectors)).reshape(len(at), -1) @ self.vector
+        lead = self.calibration.meaning(products) - self.meaning[at]
+        self.in_passing[at] = lead > _MATCHING["in_passing_margin"]
 
     def _match_words(self) -> None:
         words, term_weights, stored = (

@@ -8,7 +8,6 @@ from longrecall.ranking.corpus import Corpus
 from longrecall.text.english.dates import Days
 from longrecall.text.english.queries import About, Kind
 from longrecall.text.flags import Flag
-from longrecall.text.passages import Passage
 
 
 class Period(NamedTuple):
@@ -21,6 +20,18 @@ class Period(NamedTuple):
     """False for the "today" of "What should I cook today?", which is not when it was said."""
     recent: bool
     """People are sure of a date in the last two weeks, and misremember older ones."""
+
+
+class MatchedFact(NamedTuple):
+    """A sentence of the user's that bears on a query."""
+
+    sequence: int
+    """Its message's sequence number."""
+    text: str
+    vector: bytes
+    lasting: float
+    subject: float
+    """From 0 to 1, as it gets likelier to share the query's subject."""
 
 
 @dataclass(frozen=True)
@@ -47,8 +58,10 @@ class Query:
     """The German stem of each term, unless the query is clearly English."""
     readable: bool = True
     """Whether the model can read its script. If not, its vector means nothing."""
-    facts: Sequence[Passage] = ()
-    """The user's facts that bear on it, the best first."""
+    facts: Sequence[MatchedFact] = ()
+    """The user's facts that bear most on it, the best first."""
+    task: float = 0
+    """The probability that it asks for something to be done, rather than looked up."""
 
     def in_known_terms(self, corpus: Corpus) -> Self:
         """Takes each term's German stem instead, where more of the user's passages have that."""
@@ -60,6 +73,11 @@ class Query:
     @property
     def words(self) -> list[int]:
         return list(self.term_weights)
+
+    @property
+    def about_user(self) -> bool:
+        """Whether the answer is likely to be in the user's own words."""
+        return self.about == "user" and not self.speakers
 
     @property
     def has_subject(self) -> bool:

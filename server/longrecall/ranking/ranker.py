@@ -172,7 +172,7 @@ def _sum_shares(candidates: Candidates, shares: Column, penalty: float) -> Colum
 def _depth(candidates: Candidates) -> Column | float:
     """Returns how far below the best passage's score each passage may be, and still be shown."""
     query = candidates.query
-    if query.about != "user" or query.speakers or query.kind == "statement":
+    if not query.about_user or query.kind == "statement":
         return _W["score_depth"]
     # The user's own sentence makes the assistant's essay about it needless.
     return _W["score_depth"] - _W["depth_for_assistant"] * ~candidates.by_user
@@ -185,9 +185,8 @@ def _related(candidates: Candidates, confidence: float) -> Column:
     least = WEIGHTS.matching["some_meaning"] * (
         _W["doubt_factor"] if confidence < _W["doubtful_confidence"] else 1
     )
-    matches = (
-        candidates.holds.any(axis=0) | (candidates.meaning > least) | (candidates.states_fact > 0)
-    )
+    states_fact = candidates.fact_place < _W["related_facts"]
+    matches = candidates.holds.any(axis=0) | (candidates.meaning > least) | states_fact
     return candidates.nearby(matches) | candidates.timely
 
 

@@ -149,11 +149,7 @@ def named_speaker(candidates: Candidates) -> Column | float:
 
 @_signal
 def users_words(candidates: Candidates) -> Column | float:
-    return (
-        candidates.by_user
-        if candidates.query.about == "user" and not candidates.query.speakers
-        else 0.0
-    )
+    return candidates.by_user if candidates.query.about_user else 0.0
 
 
 @_signal
@@ -176,12 +172,36 @@ def lasting(candidates: Candidates) -> Column:
 @_signal
 def states_fact(candidates: Candidates) -> Column:
     """It states a fact about the user that bears on the query."""
-    return candidates.states_fact
+    return 1 / (1 + candidates.fact_place / _MATCHING["facts_to_halve"])
 
 
 @_signal
 def replies_to_fact(candidates: Candidates) -> Column:
-    return candidates.before(candidates.states_fact)
+    return candidates.before(states_fact(candidates))
+
+
+@_signal
+def subject_of_task(candidates: Candidates) -> Column:
+    """The query asks for something to be done, and it states a fact on that subject."""
+    return candidates.fact_subject * candidates.query.task
+
+
+@_signal
+def lasts_for_task(candidates: Candidates) -> Column:
+    """The query asks for something to be done, and the fact that it states is a lasting one."""
+    return candidates.fact_lasting * candidates.query.task
+
+
+@_signal
+def user_for_task(candidates: Candidates) -> Column:
+    """The query asks for something to be done, which needs the user's words most."""
+    return candidates.by_user * candidates.query.task
+
+
+@_signal
+def words_of_task(candidates: Candidates) -> Column:
+    """A task's words are in or near it. They find the same task, and not what bears on it."""
+    return candidates.nearby(candidates.coverage) * candidates.query.task
 
 
 @_signal
@@ -190,8 +210,11 @@ def only_asks(candidates: Candidates) -> Column:
 
 
 @_signal
-def same_subject(candidates: Candidates) -> Column:
+def same_subject(candidates: Candidates) -> Column | float:
     """It is much like the passage before it, so it adds little."""
+    if not candidates.query.readable:
+        # To the model, all texts in a script that it cannot read are alike.
+        return 0.0
     cosines = np.zeros(candidates.size, np.float32)
     cosines[1:] = np.einsum("ij,ij->i", candidates.vectors[1:], candidates.vectors[:-1])
     return np.maximum(candidates.calibration.similarity(cosines), 0) * candidates.follows

@@ -1,80 +1,50 @@
-"""Gets the facts that bear on a query, and judges how much else the query needs."""
+"""Gets the facts that bear on a query."""
 
-import itertools
-import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from longrecall.facts.choice import choose_facts
-from longrecall.facts.chosen import ChosenFact
+from longrecall.facts import tuning
+from longrecall.facts.choice import FactScores, best_rows, choose_facts, score_facts
+from longrecall.facts.chosen import FactGroup
 from longrecall.facts.columns import Mask
 from longrecall.facts.links import group_with_newer
-from longrecall.facts.model import TurnKind
 from longrecall.facts.store.cache import FactCache, UserFacts
-from longrecall.facts.tuning import LINK_PASSAGE_THRESHOLD
 from longrecall.log import Log
 from longrecall.log.facts import FactRow
 from longrecall.log.users import UserRow
-from longrecall.ranking.query import Query
+from longrecall.ranking.query import MatchedFact, Query
 from longrecall.ranking.ranker import ScoredPassage
 from longrecall.ranking.weights import WEIGHTS
+from longrecall.retrieval.need import Need
 from longrecall.retrieval.retriever import ParsedQuery, with_tags_checked
 from longrecall.text.passages import Filter
 
 _W = WEIGHTS.selection
-_SUM = re.compile(r"\b\d+ ?(?:[x×*+÷^] ?\d|% of \d| [-/] \d)")
 
 
 @dataclass(frozen=True)
 class Choice:
     """The facts for one recall."""
 
-    turn: TurnKind
-    looks_back: bool
-    groups: list[list[ChosenFact]] = field(default_factory=list)
-    """In order of priority. A group is a fact and the newer ones that may replace it."""
+    need: Need
+    groups: list[FactGroup] = field(default_factory=list)
+    """In order of priority."""
+    _matched: list[MatchedFact] = field(default_factory=list)
     _facts: UserFacts | None = None
     _admitted: Mask | None = None
 
-    @property
-    def for_task(self) -> bool:
-        return self.turn.task + self.turn.profile > 0.5 and not self.looks_back
-
-    @property
-    def fact_share(self) -> float:
-        """The share of the room that facts may take. A question needs passages more."""
-        wanting = self.turn.task + self.turn.profile + self.turn.no_memory
-        return min(wanting / _W["task_for_all_facts"], 1)
-
-    def passage_tokens(self, confidence: float) -> float:
-        """Returns how many tokens of earlier messages the turn is likely to need."""
-        turn = self.turn
-        need = max(
-            turn.past + turn.statement * _W["statement_need"], self.looks_back * _W["plain_need"]
-        )
-        usual = _W["need_tokens_at_even_odds"] * need / max(1 - need, 1e-6)
-        usual += _W["task_tokens"] * (turn.task + turn.profile)
-        # What looks like general knowledge may be the user's own, so a sure match gets a line.
-        least = _W["tokens_of_a_sure_match"] * (confidence > _W["sure_confidence"])
-        return max(usual * max(1 - turn.no_memory / _W["no_memory_at"], 0) ** 2, least)
-
-    def worth_showing(self, confidence: float) -> list[list[ChosenFact]]:
-        """A lookup of something that was never discussed gets only the first few other facts."""
-        if not self.looks_back or confidence > _W["unknown_confidence"]:
+    def worth_showing(self, confidence: float) -> list[FactGroup]:
+        if (most := self.need.most_facts(confidence)) is None:
             return self.groups
-        standing = [group for group in self.groups if any(each.is_standing for each in group)]
-        others = [group for group in self.groups if not any(each.is_standing for each in group)]
-        return standing + others[: int(_W["facts_if_unknown"])]
+        others = [group for group in self.groups if not group.is_standing]
+        return [group for group in self.groups if group.is_standing] + others[:most]
 
     def told_to(self, parsed: ParsedQuery) -> ParsedQuery:
         """Adds the best facts to the query, so that the messages which state them rank higher."""
-        said = (
-            first.passage for first, *_ in self.groups if first.is_quote and not first.is_standing
-        )
-        facts = list(itertools.islice(said, int(WEIGHTS.retrieval["facts"])))
-        return parsed._replace(query=replace(parsed.query, facts=facts))
+        task = self.need.task * (parsed.query.kind != "statement")
+        return parsed._replace(query=replace(parsed.query, facts=self._matched, task=task))
 
     def with_newer(
         self, ranked: Iterable[ScoredPassage], query: Query, confidence: float
@@ -98,7 +68,7 @@ class Choice:
             stated = [n for n in facts.by_message.get(passage.message, ()) if admitted[n]]
             if any(_is_reworded(facts.rows[n], passage.text) for n in stated):
                 continue
-            clear = (n for n in stated if facts.rows[n].lasting >= LINK_PASSAGE_THRESHOLD)
+            clear = (n for n in stated if facts.rows[n].lasting >= tuning.LINK_PASSAGE_THRESHOLD)
             if stated := [n for n in clear if facts.rows[n].text in passage.text]:
                 groups = group_with_newer(stated, facts.columns, admitted)
                 rows = sorted({n for group in groups for n in group} - set(stated), reverse=True)
@@ -119,30 +89,28 @@ class FactRetriever:
     cache: FactCache
 
     def choose(
-        self, user: UserRow, parsed: ParsedQuery, budget: int, shown: Collection[str]
+        self, user: UserRow, parsed: ParsedQuery, budget: int = 0, shown: Collection[str] = ()
     ) -> Choice:
         """`shown` are the ids of the messages that stand in the prompt anyway."""
         model, query = self.cache.model, parsed.query
-        turn, looks_back = _kind_of_turn(model.classify_turn(query.text, parsed.vector), query)
-        if not budget or not (facts := self.cache.of(user)).rows:
-            return Choice(turn, looks_back)
+        need = Need.of(query, model.classify_turn(query.text, parsed.vector))
+        if not (budget or query.about_user) or not (facts := self.cache.of(user)).rows:
+            return Choice(need)
         passing = self._admitted(facts, parsed.filter)
         admitted = passing.copy()
         for message in facts.by_message.keys() & shown:
             for row in facts.by_message[message]:
                 if facts.rows[row].origin == "said":
                     admitted[facts.by_id[facts.rows[row].id]] = False
+        scores = score_facts(query.text, parsed.vector, facts.columns, model)
+        matched = _matched(facts, scores, admitted) if query.about_user else []
+        if not budget:
+            return Choice(need, [], matched)
         groups = choose_facts(
-            query.text,
-            parsed.vector,
-            facts.columns,
-            model,
-            budget=budget,
-            admitted=admitted,
-            turn=turn,
+            scores.total, facts.columns, need.turn, budget=budget, admitted=admitted
         )
-        chosen = [[facts.chosen(row, passing) for row in group] for group in groups]
-        return Choice(turn, looks_back, chosen, facts, admitted)
+        chosen = [FactGroup(facts.chosen(row, passing) for row in group) for group in groups]
+        return Choice(need, chosen, matched, facts, admitted)
 
     def _admitted(self, facts: UserFacts, filter: Filter) -> Mask:
         if filter == Filter(filter.roles) and "user" in (filter.roles or ["user"]):
@@ -161,18 +129,16 @@ class FactRetriever:
         return admitted
 
 
+def _matched(facts: UserFacts, scores: FactScores, admitted: Mask) -> list[MatchedFact]:
+    best = best_rows(scores.total, admitted & (scores.total > -np.inf), WEIGHTS.retrieval["facts"])
+    rows = zip(map(facts.rows.__getitem__, best), scores.subject[best].tolist(), strict=True)
+    return [
+        MatchedFact(row.sequence, row.text, row.vector, row.lasting, subject)
+        for row, subject in rows
+        if row.origin == "said"
+    ]
+
+
 def _is_reworded(fact: FactRow, passage: str) -> bool:
     """Whether a passage says little but the old wording of a fact that a person has changed."""
     return bool(fact.said) and fact.said in passage and len(passage) < 2 * len(fact.said)
-
-
-def _kind_of_turn(turn: TurnKind, query: Query) -> tuple[TurnKind, bool]:
-    """Also says whether the query plainly asks for earlier messages, whatever it is taken for."""
-    is_sum = _SUM.search(query.text)
-    if query.speakers or query.about != "user" or (query.identifiers and not is_sum):
-        return turn._replace(no_memory=0, task=0, statement=0, past=1 - turn.profile), True
-    period = query.period and query.period.past
-    if period or query.resumes or (query.kind == "key words" and not is_sum):
-        # "Present ideas" is a lookup, but facts bear on it as on any task.
-        return turn._replace(no_memory=0, past=turn.past + turn.no_memory), True
-    return turn, False

@@ -22,7 +22,7 @@ from longrecall.ranking.calibration import Calibration
 from longrecall.ranking.candidates import Candidates
 from longrecall.ranking.corpus import Corpus
 from longrecall.ranking.corrections import may_correct
-from longrecall.ranking.query import Query
+from longrecall.ranking.query import MatchedFact, Query
 from longrecall.ranking.ranker import Ranking
 from longrecall.ranking.weights import WEIGHTS
 from longrecall.requests import Lookup
@@ -98,8 +98,8 @@ class Retriever:
         # A question that is stored already finds itself, which must not cost a candidate.
         own = user.passages - corpus.passages
         limit = min(max(_W["candidates"], wanted) + own, _W["max_candidates"])
-        # A statement shares few words with the messages that bear on it, so its facts lead there.
-        known = {*ending, *titled, *self._stating(query.facts if query.kind == "statement" else ())}
+        # A request shares few words with the messages that bear on it, so its facts lead there.
+        known = {*ending, *titled, *self._stating(query.facts[: _W["facts_to_fetch"]])}
         while True:
             found = self._indexer.search(user, _searches(query, vector, corpus, searched, limit))
             read = self._checked(self._indexer.neighbours.around(user, known.union(*found)), filter)
@@ -136,7 +136,7 @@ class Retriever:
             logger.warning("The model failed on a query: %s", type(error).__name__)
             return self._calibration.small_talk + self._calibration.asking
 
-    def _stating(self, facts: Sequence[Passage]) -> list[int]:
+    def _stating(self, facts: Sequence[MatchedFact]) -> list[int]:
         """Returns the ids of the passages that begin the messages of these facts."""
         if not facts:
             return []

@@ -24,8 +24,13 @@ POLITE_ORDER = re.compile(
 )
 """Matches the start of an order that has the form of a question."""
 
-CONTINUES = re.compile(r"(?:s?he(?:'?s)?|his|her)\b", re.I)
-"""Matches the start of a sentence that needs the one before it to say whom it is about."""
+CONTINUES = re.compile(
+    r"(?:s?he(?:'?s)?|his|her|(?:(?:and|please|pls|always) )*(?:do (?:that|this|it|so|the same)"
+    r"|keep (?:it|them|em|doing) (?:like|that|this))"
+    r"|(?:(?:that|this|same) )?(?:applies|goes for))\b",
+    re.I,
+)
+"""Matches the start of a sentence that needs the one before it to say what it is about."""
 
 ADDRESSES = re.compile(
     r"(?<!thank )(?<!can )(?<!could )\b(?:you(?! know)|u|"

@@ -27,7 +27,7 @@ BEFORE_A_DATE = re.compile(
 )
 
 _OPENS_A_QUESTION = re.compile(
-    r"^\W*(?:\w+,? )?(?:what|when(?! i\b| we\b)|where|which|who|whose|why|how)\b"
+    r"^\W*(?:\w+,? )?(?:what|when(?! i\b| we\b)|where|which|who|whose|why|how)s?\b"
     r"|^\W*(?:yes|yeah|yep|sure|no|continue)(?:\W+please)?\W*$"
     r"|^\W*(?:did|do|does|is|are|was"
     r"|were|have|has|can|could|would|should|tell|remind|list|show|find|give|summari[sz]e|recap) "
@@ -46,9 +46,10 @@ _PRONOUN = re.compile(
 )
 _CONTINUES = re.compile(r"\W*(?:and|but|so|also|what about|how about)\b")
 _OF_ASSISTANT = re.compile(
-    r"\bdid(?:n't)? you\b(?! know)|\byou(?:'ve|'d| had| have| ever)? (?:\w+[^e\W]ed|said|gave"
-    r"|told|wrote|sent|made|came up|found|thought)\b|\bthe (?:assistant|bot|ai) (?:say|said|\w+ed"
-    r"|recommend|suggest)|\byour (?:\w+ )?(?:advice|answer|suggestion|recommendation|idea|tip|plan)"
+    r"\bdid(?:n'?t)? (?:you|u)\b(?! know)|\b(?:you|u)(?:'ve|'d| had| have| ever)? (?:\w+[^e\W]ed"
+    r"|said|gave|told|wrote|sent|made|did|came up|found|thought)\b"
+    r"|\bthe (?:assistant|bot|ai) (?:say|said|\w+ed|recommend|suggest)"
+    r"|\b(?:your|ur) (?:\w+ )?(?:advice|answer|suggestion|recommendation|idea|tip|plan)"
 )
 _OF_ANYONE = re.compile(r"\b(?:summar|recap|overview)|\bwe (?:discuss|talk|cover|decide|agree)")
 _OF_SAYING = re.compile(
@@ -66,6 +67,7 @@ _RESUMING = ASKING.union(
         "let pick back start work hi hello hey ok okay right earlier stehengeblieben 了 里 儿"
     ).stems
 )
+_ARITHMETIC = re.compile(r"\b\d+ ?(?:[x×*+÷^] ?\d|% of \d| [-/] \d)")
 _WANTS = {
     Flag.DATE: re.compile(
         r"^\W*(?:and )?when\b|how long|(?:what|which) (?:year|month|day|date|time)"
@@ -89,6 +91,10 @@ def kind_of(query: str) -> Kind:
     if len(words) < _MIN_SENTENCE_WORDS or not has_stop_word(query):
         return "key words"
     return "statement" if tells(query) and query.endswith((".", "!")) else "question"
+
+
+def has_arithmetic(query: str) -> bool:
+    return bool(_ARITHMETIC.search(query))
 
 
 def ends_in_determiner(text: str) -> bool:
