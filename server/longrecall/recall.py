@@ -107,7 +107,9 @@ class Recaller:
             parsed = self.facts.choose(user, parsed).told_to(parsed)
             candidates = self.retriever.retrieve(user, parsed, request.top_k)
             ranking = self.retriever.rank(user, candidates, parsed.filter)
-            return ranking.best(request.top_k, request.explain)
+            hits = ranking.best(request.top_k, request.explain)
+            self.retriever.fill_in(user, hits)
+            return hits
 
     def _remember(
         self,
@@ -143,6 +145,7 @@ class Recaller:
         block = pack_memory(
             groups, ranked, shares, for_task=choice.need.for_task, now=request.now, zone=zone
         )
+        self.retriever.fill_in(user, block.hits)
         return block, confidence
 
     def _load(

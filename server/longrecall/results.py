@@ -28,6 +28,7 @@ class Hit(BaseModel):
     text: str = Field(description="The message's text, or one unbroken passage of it.")
     excerpt: bool
     score: float
+    metadata: dict[str, Any] | None = Field(None, description="Its message's.")
     explain: dict[str, float] | None = Field(
         None,
         description="Each signal's share of the score.",

@@ -105,6 +105,13 @@ def test_forgetting_a_subject_shows_what_would_go_before_it_asks(served, memory)
     assert ids(memory.export("ana")) == ["2", "3"]
 
 
+def test_a_message_is_corrected_and_a_session_titled(served, memory):
+    memory.add("ana", "s", [said("One", "1")])
+    assert "Two" in run("correct", "-u", "ana", "-m", "1", "Two").stdout
+    run("title", "-u", "ana", "-s", "s", "Counting")
+    assert "Counting" in run("sessions", "-u", "ana", "-q", "count").stdout
+
+
 def test_keys_are_made_listed_and_revoked(served, memory):
     assert run("key").stdout.strip() == served.key
     secret = run("keys", "create", "-u", "ana", "--llm").stdout.strip()

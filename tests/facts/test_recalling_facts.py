@@ -182,3 +182,23 @@ def test_a_terse_history_keeps_its_quality(person):
         recall = user.recall(question.question, now=asked_at(question, history), budget=400)
         shown.append(share_shown(question, recall.recalled, recall.facts))
     assert fmean(shown) >= 0.9
+
+
+def test_a_search_for_a_task_finds_the_fact_rather_than_the_same_task(memory):
+    tell(memory, "I can't eat shellfish, it makes my throat swell.", session="one")
+    tell(memory, "Suggest a film for tonight.", "Suggest a name for my boat.", session="two")
+    assert "shellfish" in memory.search("ana", "Suggest a restaurant for tonight.")[0].text
+
+
+def test_an_instruction_that_points_back_keeps_what_it_points_to(memory):
+    said = "Put the date at the top. Do that on every letter from now on."
+    tell(memory, said)
+    assert said in memory.recall("ana", "Tell me a joke.").context
+
+
+def test_a_hit_has_its_messages_metadata(memory):
+    tagged = {"role": "user", "content": "The locker code is 4471.", "metadata": {"app": ["gym"]}}
+    memory.add("ana", "s", [tagged, {"role": "user", "content": "My locker is blue."}], wait=True)
+    for hits in memory.search("ana", "locker"), memory.recall("ana", "locker").recalled:
+        found = {hit.text: hit.metadata for hit in hits}
+        assert found == {tagged["content"]: {"app": ["gym"]}, "My locker is blue.": None}

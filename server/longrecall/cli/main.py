@@ -11,7 +11,7 @@ from longrecall.cli.commands.evaluation import evaluate
 from longrecall.cli.commands.facts import facts
 from longrecall.cli.commands.keys import key, keys
 from longrecall.cli.commands.mcp import mcp
-from longrecall.cli.commands.messages import forget, messages, sessions, users
+from longrecall.cli.commands.messages import correct, forget, messages, sessions, title, users
 from longrecall.cli.commands.recall import recall, search
 from longrecall.cli.commands.server import serve
 from longrecall.cli.commands.simulation import simulate
@@ -36,7 +36,8 @@ class _Commands(click.Group):
 @click.group(
     cls=_Commands,
     commands=[
-        *(serve, import_, recall, search, users, sessions, messages, facts, export, forget),
+        *(serve, import_, recall, search, users, sessions, messages, facts, export),
+        *(title, correct, forget),
         *(mcp, status, key, keys, backup, compact, reindex, move, evaluate, simulate),
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},

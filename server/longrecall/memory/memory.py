@@ -55,7 +55,7 @@ from longrecall.summaries.summariser import Summariser
 from longrecall.summaries.worker import SummaryWorker
 from longrecall.write import Writer
 
-VERSION = importlib.metadata.version("longrecall")
+VERSION = __version__
 
 
 class Memory(Editing):

@@ -50,6 +50,8 @@ class ScoredPassage(NamedTuple):
             text=passage.text,
             excerpt=passage.excerpt,
             score=self.score,
+            # A passage knows only whether its message has any. `Retriever.fill_in` reads it.
+            metadata={} if passage.tags else None,
             explain=self.explain,
         )
 

@@ -26,6 +26,7 @@ from longrecall.ranking.query import MatchedFact, Query
 from longrecall.ranking.ranker import Ranking
 from longrecall.ranking.weights import WEIGHTS
 from longrecall.requests import Lookup
+from longrecall.results import Hit
 from longrecall.retrieval.query import parse_query
 from longrecall.retrieval.titles import title_terms, with_title_terms
 from longrecall.store.indexer import Indexer
@@ -127,6 +128,17 @@ class Retriever:
         corrections = [p for p in read if may_correct(p, best) and p.message not in shown]
         corrections = self._checked(corrections, filter)
         return Ranking(candidates.plus(corrections)) if corrections else ranking
+
+    def fill_in(self, user: UserRow, hits: Sequence[Hit]) -> None:
+        """Gives the hits the metadata of their messages."""
+        if not (tagged := [hit for hit in hits if hit.metadata is not None]):
+            return
+        with self._log.read() as db:
+            rows = messages.rows_by_id(db, user, [hit.id for hit in tagged]).values()
+            entries = map(messages.entry_of, messages.rows_by_sequence(db, [r.sequence for r in rows]))
+            metadata = {entry.message.id: entry.message.metadata for entry in entries}
+        for hit in tagged:
+            hit.metadata = metadata.get(hit.id)
 
     def _embed(self, text: str) -> Vectors:
         """If the model fails, gives a vector with no subject, so that the words alone decide."""

@@ -75,6 +75,7 @@ def _hit(message: StoredMessage, score: float, words: Collection[str]) -> Hit:
         text=shown,
         excerpt=shown != message.text,
         score=score,
+        metadata=message.metadata,
     )
 
 
@@ -90,6 +91,7 @@ def _titles(user: UserRow, held: Holdings, found: dict[int, float]) -> Iterator[
                 text=title,
                 excerpt=False,
                 score=found[number],
+                metadata=None,
             )
 
 
