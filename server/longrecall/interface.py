@@ -120,3 +120,13 @@ class MemoryVerbs(Protocol):
     def set_title(self, user: str, session: str, title: str | None) -> results.Session: ...
     def progress(self, user: str) -> results.Progress: ...
     def status(self) -> results.Status: ...
+
+
+def all_pages(name: str, read_page: Callable[..., Any]) -> Iterator[Any]:
+    """Reads every page, and yields the items of its field `name`."""
+    after = None
+    while True:
+        page = read_page(limit=limits.PAGE, after=after)
+        yield from getattr(page, name)
+        if (after := page.next) is None:
+            return

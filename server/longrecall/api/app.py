@@ -4,6 +4,7 @@ from typing import Any
 
 from fastapi import FastAPI
 
+from longrecall import __version__
 from longrecall.api.metrics import Metrics
 from longrecall.api.middleware import RequestMiddleware
 from longrecall.api.problems import MEDIA_TYPE, Problem, answer_errors_as_problems
@@ -19,7 +20,6 @@ from longrecall.api.routes import (
     recall,
 )
 from longrecall.api.service import Service
-from longrecall.memory.memory import VERSION
 
 _PROBLEM = {
     "description": "A problem",
@@ -41,7 +41,7 @@ class _App(FastAPI):
 def create_app(service: Service) -> FastAPI:
     app = _App(
         title="longrecall",
-        version=VERSION,
+        version=__version__,
         description="Long-term memory for assistants. `longrecall key` prints the key to use.",
         responses={"4XX": _PROBLEM, "5XX": _PROBLEM},
         docs_url=None,

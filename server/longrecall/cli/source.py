@@ -1,10 +1,9 @@
 """Opens a command's memory: through a server if there is one, else in this process."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from longrecall import limits
 from longrecall.errors import SetupError
 
 if TYPE_CHECKING:
@@ -46,13 +45,3 @@ def require_memory(settings: "Settings") -> None:
             f"{settings.data} holds no memory. Name its folder with --data or its server with "
             "--url, or begin one with `longrecall import` or `longrecall serve`."
         )
-
-
-def all_pages(name: str, read_page: Callable[..., Any]) -> Iterator[Any]:
-    """Reads every page, and yields the items of its field `name`."""
-    after = None
-    while True:
-        page = read_page(limit=limits.PAGE, after=after)
-        yield from getattr(page, name)
-        if (after := page.next) is None:
-            return

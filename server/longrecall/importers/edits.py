@@ -5,12 +5,11 @@ import re
 from collections.abc import Callable, Collection, Iterator
 from datetime import datetime
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from longrecall import limits
 from longrecall.importers.conversation import Branch
 from longrecall.importers.ids import Named, as_id
-from longrecall.interface import MemoryVerbs
+from longrecall.interface import MemoryVerbs, all_pages
 from longrecall.messages import StoredMessage, id_within
 
 _MADE_BY_THE_SERVER = re.compile("[0-9a-f]{32}")
@@ -91,17 +90,11 @@ class Edits:
     @cached_property
     def _sessions(self) -> set[str]:
         """They are listed once, so that a first import need not ask about each conversation."""
-        listed = _all_pages("sessions", partial(self._memory.sessions, self._user))
+        listed = all_pages("sessions", partial(self._memory.sessions, self._user))
         return {session.id for session in listed}
 
     def _messages(self, session: str) -> Iterator[StoredMessage]:
-        return _all_pages("messages", partial(self._memory.messages, self._user, session))
-
-
-def _all_pages(name: str, read_page: Callable[..., Any]) -> Iterator[Any]:
-    yield from getattr(page := read_page(limit=limits.PAGE), name)
-    while page.next:
-        yield from getattr(page := read_page(limit=limits.PAGE, after=page.next), name)
+        return all_pages("messages", partial(self._memory.messages, self._user, session))
 
 
 def _absent(stored: dict[str, _Stored], in_file: set[str | None]) -> list[str]:

@@ -1,11 +1,11 @@
 """The one object that the HTTP API, the command line, MCP and library users all call."""
 
-import importlib.metadata
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self, Unpack
 
+from longrecall import __version__
 from longrecall.chat.turns import Chat, Turn
 from longrecall.facts.model_cache import fact_model_for
 from longrecall.facts.store.cache import FactCache
@@ -54,8 +54,6 @@ from longrecall.subjects.finder import SubjectFinder
 from longrecall.summaries.summariser import Summariser
 from longrecall.summaries.worker import SummaryWorker
 from longrecall.write import Writer
-
-VERSION = __version__
 
 
 class Memory(Editing):
@@ -220,7 +218,7 @@ class Memory(Editing):
             users=user_count,
             messages=message_count,
             model=self._model,
-            version=VERSION,
+            version=__version__,
         )
 
     def check(self) -> None:
