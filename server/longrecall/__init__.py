@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from longrecall.messages import Message
     from longrecall.results import Hit, Recall
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "AsyncClient",

@@ -1,12 +1,12 @@
 """The verbs that `Client` and `Memory` share, for code that works with either."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import timedelta
 from typing import Any, Protocol, Unpack
 
 from pydantic import BaseModel
 
-from longrecall import results
+from longrecall import limits, results
 from longrecall.changes import Content, SessionOrder
 from longrecall.messages import FactKind, Message, StoredMessage
 from longrecall.requests import PromptOptions, RecallOptions, SearchOptions

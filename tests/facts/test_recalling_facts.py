@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from longrecall.evaluation.histories import read_history
 from longrecall.evaluation.trial import Trial, asked_at, share_shown
 from longrecall.text.tokens import count_tokens
+from tests.facts.known import tell
 from tests.ranking import chatter
 from tests.ranking.chatter import apart, session
 from tests.ranking.conftest import Person

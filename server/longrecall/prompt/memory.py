@@ -59,7 +59,7 @@ def pack_memory(
     then = _without(framed, quotes, for_task, [])
     block = pack(ranked, budget=budget, top_k=room.top_k, now=now, zone=zone, then=then)
 
-    recalled = "\0".join(each.text for each in (*block.hits, *block.facts))
+    recalled = "\0".join([hit.text for hit in block.hits] + [fact.text for fact in block.facts])
     in_passages = {c.fact.id: c for group in groups for c in group if c.fact.text in recalled}
     for group in () if for_task else left_over:
         new = [each for each in group if each.fact.id not in in_passages]

@@ -135,10 +135,8 @@ class Retriever:
             return
         with self._log.read() as db:
             rows = messages.rows_by_id(db, user, [hit.id for hit in tagged]).values()
-            entries = map(
-                messages.entry_of, messages.rows_by_sequence(db, [r.sequence for r in rows])
-            )
-            metadata = {entry.message.id: entry.message.metadata for entry in entries}
+            whole = messages.rows_by_sequence(db, [row.sequence for row in rows])
+            metadata = {each.id: each.metadata for _, each in map(messages.entry_of, whole)}
         for hit in tagged:
             hit.metadata = metadata.get(hit.id)
 

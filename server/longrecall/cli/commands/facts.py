@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from longrecall.cli import options
-from longrecall.cli.source import all_pages, opened
+from longrecall.cli.source import opened
 from longrecall.cli.terminal import counted, note, say, say_json, say_message, say_model
 from longrecall.errors import NotFound
+from longrecall.interface import all_pages
 
 if TYPE_CHECKING:
     from longrecall.results import Fact

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 import click
 
 from longrecall.cli import options
-from longrecall.cli.source import all_pages, opened
+from longrecall.cli.source import opened
 from longrecall.cli.terminal import counted, say, say_json, say_message, say_table
+from longrecall.interface import all_pages
 
 if TYPE_CHECKING:
     from longrecall.interface import MemoryVerbs
