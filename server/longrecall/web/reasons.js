@@ -15,7 +15,7 @@ export const REASONS = {
   words: "Has your words",
   fresh_words: "Is the first to bring up your words",
   phrase: "Has your words in a row",
-  words_nearby: "Has your words in it or nearby",
+  words_nearby: "Has your words close by",
   words_of_session: "Your words are in its session",
   identifier: "Has the exact number or name",
   key_words: "Has your key words",
