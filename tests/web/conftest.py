@@ -1,4 +1,3 @@
-import os
 import shutil
 
 import pytest
@@ -8,12 +7,11 @@ from longrecall.memory import Memory
 from longrecall.settings import Settings
 from tests.made_up import said
 from tests.serving import serving
-from tests.web.visitor import Visitor
+from tests.web.visitor import FIREFOX, Visitor
 
 CHROMIUMS = "chromium", "chromium-browser", "google-chrome"
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 THRIFTY = ["--disable-gpu", "--in-process-gpu", "--enable-features=NetworkServiceInProcess2"]
-FIREFOX = os.getenv("LONGRECALL_TEST_FIREFOX")
 
 
 @pytest.fixture(scope="module")

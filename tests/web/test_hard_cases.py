@@ -10,6 +10,7 @@ from longrecall.text.tokens import count_tokens
 from tests.importers.samples import saved
 from tests.made_up import ids, said
 from tests.serving import eventually
+from tests.web.visitor import FIREFOX
 
 QUESTION = "Which paint did you suggest for the kayak?"
 ESSAY = " ".join(f"Harbour {n} dries out at low tide, so mind the mud." for n in range(700))
@@ -306,6 +307,7 @@ def test_the_reference_needs_no_other_host_and_its_examples_run(visitor, page, s
     assert ids(memory.export("ana")) == ["m1"]
 
 
+@pytest.mark.skipif(bool(FIREFOX), reason="Playwright cannot set a stock Firefox's colour scheme.")
 def test_the_page_follows_the_systems_dark_mode(visitor, page):
     visitor.visit()
     papers = set()

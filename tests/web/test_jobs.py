@@ -2,15 +2,17 @@
 
 import json
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.importers.samples import KAYAK, saved, zipped
 from tests.made_up import ids, said
+from tests.web.visitor import FIREFOX
 
 NO_ANSWER = "The server does not answer"
 
 
-def test_a_newcomer_imports_a_history_exports_it_and_erases_it(either, page, memory, tmp_path):
+def test_a_newcomer_imports_a_history_and_erases_it(either, page, memory, tmp_path):
     either.start_anew()
     either.type("Key", either.server.key, enter=True)
     either.sees("Nothing is remembered yet")
@@ -24,16 +26,20 @@ def test_a_newcomer_imports_a_history_exports_it_and_erases_it(either, page, mem
     page.reload()
     either.sees("Imported 2 messages in 1 session.")
 
-    with page.expect_download() as download:
-        either.press("Export")
-    exported = download.value.path().read_text().splitlines()
-    assert [json.loads(line)["id"] for line in exported] == ["q1", "a1"]
-
     either.press("Erase user")
     either.sees("goes for good: 2 messages")
     either.confirm("Erase everything")
     either.sees("Nothing is remembered yet")
     assert memory.status().messages == 0
+
+
+@pytest.mark.skipif(bool(FIREFOX), reason="Playwright misses a stock Firefox's download of a blob.")
+def test_an_export_is_saved_as_a_file(either, page, ana):
+    either.visit("#data?user=ana")
+    with page.expect_download() as download:
+        either.press("Export")
+    exported = download.value.path().read_text().splitlines()
+    assert [json.loads(line)["id"] for line in exported] == ["allergy", "noted", "kayak", "paint"]
 
 
 def test_a_recalled_passage_explains_itself_and_opens_its_session(either, page, ana):

@@ -1,5 +1,6 @@
 """A person at the page, who has only a keyboard unless they take a phone."""
 
+import os
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -7,6 +8,7 @@ from playwright.sync_api import Page, expect
 
 from tests.serving import Server
 
+FIREFOX = os.getenv("LONGRECALL_TEST_FIREFOX")
 DESKTOP = {"width": 1280, "height": 720}
 PHONE = {"width": 360, "height": 700}
 MAX_TABS = 24
@@ -77,7 +79,13 @@ class Visitor:
         self.use((within or self.page).get_by_role("link", name=name))
 
     def open(self, view):
-        self.follow(view, self.page.get_by_role("navigation"))
+        tab = self.page.get_by_role("navigation").get_by_role("link", name=view)
+        if not self.on_phone:
+            return self.use(tab)
+        # A click on the element would first scroll to it, and a tab must always be in sight.
+        expect(tab).to_be_in_viewport()
+        box = tab.bounding_box()
+        return self.page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
 
     def type(self, label, text, enter=False):
         self.reach(self.page.get_by_label(label, exact=True))
