@@ -168,6 +168,7 @@ def test_many_users_are_paged_and_filtered(visitor, page, memory):
         memory.add(f"user-{number}", "s", [said("Be brief.", role="system")])
     visitor.visit("#users")
     visitor.press("Show more")
+    expect(page.locator(".row")).to_have_count(35)
     page.reload()
     expect(page.locator(".row")).to_have_count(35)
     visitor.type("Find a user, or type a new id", "r-27")
