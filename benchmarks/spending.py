@@ -6,12 +6,18 @@ python -m benchmarks.spending FOLDER...
 import random
 import sys
 import time
+from collections.abc import Callable
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from statistics import fmean, median
+from types import SimpleNamespace
+from unittest.mock import patch
 
 from longrecall import Memory
 from longrecall.evaluation.histories import History, Said, read_history
 from longrecall.evaluation.trial import Trial, asked_at, share_shown
+from longrecall.facts.store.cache import FactCache
 
 SMALL_TALK = (Path(__file__).parent / "histories" / "small-talk.txt").read_text().splitlines()
 MANY_FACTS = 5000
@@ -43,14 +49,16 @@ def _spending(memory: Memory, users: dict[str, History]) -> str:
 
 
 def _timing(memory: Memory, users: dict[str, History]) -> str:
-    """Each question is asked with facts and without, in a random order."""
-    seconds: dict[int | None, list[float]] = {None: [], 0: []}
+    """Each question is asked with facts and as if the user had none, in a random order."""
+    no_facts = partial(patch.object, FactCache, "of", lambda *_: SimpleNamespace(rows=[]))
+    seconds: dict[Callable, list[float]] = {nullcontext: [], no_facts: []}
     for user, history in users.items():
         for question in history.questions:
-            for fact_budget in random.sample(list(seconds), 2):
-                start = time.perf_counter()
-                memory.recall(user, question.question, fact_budget=fact_budget)
-                seconds[fact_budget].append(time.perf_counter() - start)
+            for setting in random.sample(list(seconds), 2):
+                with setting():
+                    start = time.perf_counter()
+                    memory.recall(user, question.question)
+                    seconds[setting].append(time.perf_counter() - start)
     with_facts, without = (1000 * median(each) for each in seconds.values())
     return f"A recall takes {with_facts:.1f} ms, and {without:.1f} without facts."
 

@@ -1,11 +1,11 @@
 """Gets a query's candidates: their ids from the index, then their text from the log."""
 
-import itertools
 import logging
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from operator import attrgetter
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -30,6 +30,7 @@ from longrecall.results import Hit
 from longrecall.retrieval.query import parse_query
 from longrecall.retrieval.titles import title_terms, with_title_terms
 from longrecall.store.indexer import Indexer
+from longrecall.text.features import text_hash_of
 from longrecall.text.passages import ANY_TAG, Filter, Passage, tags_of, wanted_tags
 from longrecall.text.terms import terms_in
 from longrecall_embeddings import Encoder, Vectors
@@ -95,7 +96,6 @@ class Retriever:
         vector = self._calibration.centre(vector)
         # Testing each point's role would double the cost of a search, so only do it if it matters.
         searched = replace(filter, roles=None) if every_role else filter
-        setting = corpus, filter.admits, self._calibration, ending
         # A question that is stored already finds itself, which must not cost a candidate.
         own = user.passages - corpus.passages
         limit = min(max(_W["candidates"], wanted) + own, _W["max_candidates"])
@@ -103,12 +103,17 @@ class Retriever:
         known = {*ending, *titled, *self._stating(query.facts[: _W["facts_to_fetch"]])}
         while True:
             found = self._indexer.search(user, _searches(query, vector, corpus, searched, limit))
-            read = self._checked(self._indexer.neighbours.around(user, known.union(*found)), filter)
-            unseen = [with_title_terms(p, titled) for p in read if p.message not in shown]
-            candidates = Candidates(query, vector, unseen, *setting)
-            if limit == _W["max_candidates"] or not _crowded(found, limit, candidates, wanted):
-                return candidates
+            hits = self._indexer.neighbours.with_ids(user, set().union(*found))
+            kept = [_without_copies(hits[id] for id in ids if id in hits) for ids in found]
+            kept = [[hit for hit in each if hit.message not in shown] for each in kept]
+            full = [each for each, ids in zip(kept, found, strict=True) if len(ids) == limit]
+            if limit == _W["max_candidates"] or not _crowded(full, wanted):
+                break
             limit = min(4 * limit, _W["max_candidates"])
+        known.update(hit.id for each in kept for hit in each)
+        read = self._checked(self._indexer.neighbours.around(user, known), filter)
+        unseen = [with_title_terms(p, titled) for p in read if p.message not in shown]
+        return Candidates(query, vector, unseen, corpus, filter.admits, self._calibration, ending)
 
     def rank(
         self, user: UserRow, candidates: Candidates, filter: Filter, shown: Collection[str] = ()
@@ -124,7 +129,7 @@ class Retriever:
         vector = np.frombuffer(best.vector, "<f2").astype(np.float32)
         [found] = self._indexer.search(user, [Search(vector, filter, _W["like_the_best"])])
         new = set(found).difference(candidates.fields["id"])
-        read = [each for each in self._indexer.neighbours.around(user, new) if each.id in new]
+        read = self._indexer.neighbours.with_ids(user, new).values()
         corrections = [p for p in read if may_correct(p, best) and p.message not in shown]
         corrections = self._checked(corrections, filter)
         return Ranking(candidates.plus(corrections)) if corrections else ranking
@@ -189,12 +194,28 @@ def _searches(
     return searches
 
 
-def _crowded(found: list[list[int]], limit: int, candidates: Candidates, wanted: int) -> bool:
-    """Whether copies, recent turns or a few long messages have filled a search's results."""
-    eligible = set(itertools.compress(candidates.fields["id"], candidates.eligible.tolist()))
-    few_messages = len(candidates.messages.starts) < wanted
-    full = (ids for ids in found if len(ids) == limit)
-    return any(few_messages or len(eligible & set(ids)) < _W["candidates"] // 4 for ids in full)
+def _without_copies(hits: Iterable[Passage]) -> list[Passage]:
+    """Keeps the newest few of each wording, since each may have had another answer."""
+    copies, kept = Counter[object](), []
+    for hit in sorted(hits, key=attrgetter("timestamp", "sequence"), reverse=True):
+        wording = _wording_of(hit)
+        copies[wording] += 1
+        # Only its message can tell whether a filter admits a passage with too many tags.
+        if copies[wording] <= _W["copies"] or hit.tags == ANY_TAG:
+            kept.append(hit)
+    return kept
+
+
+def _wording_of(passage: Passage) -> object:
+    return passage.words, passage.role, passage.name, text_hash_of(passage.features)
+
+
+def _crowded(full: list[list[Passage]], wanted: int) -> bool:
+    """Whether copies, recent turns or a few long messages have filled these searches' results."""
+    if any(len(set(map(_wording_of, hits))) < _W["candidates"] // 4 for hits in full):
+        return True
+    messages = {hit.sequence for hits in full for hit in hits}
+    return bool(full) and len(messages) * _W["messages_per_hit"] < wanted
 
 
 def _end_of_last_session(db: Connection, user: UserRow, lookup: Lookup) -> list[int]:

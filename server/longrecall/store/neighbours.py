@@ -59,14 +59,24 @@ class NeighbourCache:
 
     def around(self, user: UserRow, ids: Collection[int]) -> list[Passage]:
         """Returns those of these passages that are this user's, with their neighbours."""
+        return list(self._read(user, ids, neighbours=True).values())
+
+    def with_ids(self, user: UserRow, ids: Collection[int]) -> dict[int, Passage]:
+        """Returns them alone. Their neighbours are read too, since most are asked for next."""
+        found = self._read(user, ids, neighbours=False)
+        return {id: found[id] for id in ids if id in found}
+
+    def _read(self, user: UserRow, ids: Collection[int], *, neighbours: bool) -> dict[int, Passage]:
         version = user.number, user.revision
         with self._lock:
             kept = self._take(user.id)
             if not kept or kept.version != version:
                 kept = _Kept(version)
             self._put(user.id, kept)
-            found = {near: kept.passages[near] for id in ids for near in kept.around.get(id, ())}
             missing = [id for id in ids if id not in kept.around]
+            known = kept.around.keys() & ids
+            wanted = set().union(*map(kept.around.__getitem__, known)) if neighbours else known
+            found = {id: kept.passages[id] for id in wanted}
         if missing:
             with self._log.read() as db:
                 read = passages.around(db, user, missing)
@@ -77,7 +87,7 @@ class NeighbourCache:
                     self._take(user.id)
                     kept.add(missing, read)
                     self._put(user.id, kept)
-        return list(found.values())
+        return found
 
     def follow(self, user: UserRow, change: Change) -> None:
         """Follows the commit that raised `user.revision` by one."""

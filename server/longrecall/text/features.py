@@ -52,3 +52,7 @@ def line_tokens(text: str) -> int:
 
 def flags_of(features: bytes) -> int:
     return int(_RECORD.unpack(features)[1])
+
+
+def text_hash_of(features: bytes) -> int:
+    return int(_RECORD.unpack(features)[2])
