@@ -130,3 +130,10 @@ def test_a_deleted_message_stays_so_when_an_import_cleans_its_text(memory):
     assert memory.add("ana", "s", [cleaned]).deleted == 1
     memory.add("ana", "s", [cleaned], restore=True)
     assert "source" not in memory.message("ana", "m").to_line()
+
+
+def test_a_match_by_its_session_speaker_or_metadata_shows_the_text_that_would_go(memory):
+    memory.add("ana", "priya", [said("Use metric units.")])
+    memory.add("ana", "s", [said("Hi.", name="Priya"), said("Paid.", metadata={"to": "Priya"})])
+    shown = {hit.text for hit in memory.mentions("ana", "Priya").matches}
+    assert shown == {"Use metric units.", "Hi.", "Paid."}

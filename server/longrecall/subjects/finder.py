@@ -21,7 +21,7 @@ from longrecall.messages import StoredMessage
 from longrecall.ranking.calibration import Calibration
 from longrecall.results import Fact, Hit, Mentions
 from longrecall.subjects.concordance import TYPED_WORD
-from longrecall.subjects.holdings import Holdings, texts_of
+from longrecall.subjects.holdings import Holdings, contents_of
 from longrecall.subjects.names import Names
 from longrecall.subjects.scoring import scores_for
 from longrecall.text.english.subjects import subjects_in
@@ -59,8 +59,8 @@ class SubjectFinder:
 
 
 def _hit(message: StoredMessage, score: float, words: Collection[str]) -> Hit:
-    """Shows the place that names the subject, which may lie in a tool call or the metadata."""
-    texts = itertools.chain([message.text], texts_of(message))
+    """Shows the place that names the subject, which may lie in a tool call or in reasoning."""
+    texts = itertools.chain([message.text], contents_of(message))
     places = ((t, w.start()) for t in texts for w in TYPED_WORD.finditer(t) if w[0] in words)
     text, at = next(places, (message.text, 0))
     start = max(min(at - _SHOWN_CHARACTERS // 3, len(text) - _SHOWN_CHARACTERS), 0)

@@ -108,9 +108,15 @@ class Holdings:
 
 
 def texts_of(message: StoredMessage) -> Iterator[str]:
-    """Yields all that an export would show: also tool calls, reasoning, names and metadata."""
-    yield from _strings(message.model_dump(exclude_unset=True))
-    yield from message.metadata or ()
+    """Yields all that an export would show: also the session, the speaker and the metadata."""
+    yield from contents_of(message)
+    metadata = message.metadata or {}
+    yield from _strings([message.session, message.name, metadata, *metadata])
+
+
+def contents_of(message: StoredMessage) -> Iterator[str]:
+    """Yields what the message says, also in tool calls and reasoning."""
+    return _strings(message.model_dump(exclude_unset=True, exclude={"session", "name", "metadata"}))
 
 
 def _strings(value: object) -> Iterator[str]:
