@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from longrecall import limits
 from longrecall.changes import Correction
-from longrecall.errors import Conflict, Erased, InvalidInput, NotFound, Overloaded
+from longrecall.errors import Conflict, Erased, InvalidInput, NotFound, Overloaded, Unavailable
 from longrecall.facts.store import changes
 from longrecall.facts.store.records import vector_of
 from longrecall.fields import microseconds, now, to_json
@@ -144,7 +144,7 @@ class Writer:
         texts = {fact.text for message in batch for fact in message.longrecall_facts or ()}
         if len(texts) > limits.IMPORTED_FACTS:
             raise InvalidInput(f"There are over {limits.IMPORTED_FACTS} facts. Send fewer at once.")
-        return {text: vector_of(self._encoder, text) for text in texts}
+        return {text: fact_vector(self._encoder, text) for text in texts}
 
     def _prepare(self, number: int, message: Message, cut_later: bool) -> Incoming:
         if (number + 1) % _MESSAGES_BETWEEN_PAUSES == 0:
@@ -178,3 +178,14 @@ def _is_large(batch: Sequence[Message]) -> bool:
     # A key of the metadata costs about as much as a few words.
     sizes = (len(message.text) + 16 * len(message.metadata or ()) for message in batch)
     return sum(sizes) > _MAX_CHARACTERS_CUT_AT_ONCE
+
+
+def fact_vector(encoder: Encoder, text: str) -> bytes:
+    """Unlike a message, a fact is never embedded again, so it is not stored without its vector."""
+    try:
+        return vector_of(encoder, text)
+    except Exception as error:  # noqa: BLE001 (the runtimes' errors have no common class)
+        raise Unavailable(
+            f"The embedding model failed on a fact's text ({type(error).__name__}), so it was not "
+            "stored. Try again, or reword it."
+        ) from None

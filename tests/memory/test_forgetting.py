@@ -3,7 +3,7 @@ import json
 import pytest
 
 from longrecall import Client
-from longrecall.errors import Forbidden, InvalidInput
+from longrecall.errors import Forbidden, InvalidInput, Unavailable
 from longrecall.text.english.subjects import subjects_in
 from tests.made_up import files_holding, ids, said
 
@@ -137,3 +137,25 @@ def test_a_match_by_its_session_speaker_or_metadata_shows_the_text_that_would_go
     memory.add("ana", "s", [said("Hi.", name="Priya"), said("Paid.", metadata={"to": "Priya"})])
     shown = {hit.text for hit in memory.mentions("ana", "Priya").matches}
     assert shown == {"Use metric units.", "Hi.", "Paid."}
+
+
+def test_a_text_that_the_model_fails_on_can_be_forgotten_and_is_refused_as_a_fact(
+    memory, encoder, monkeypatch
+):
+    def failing(texts, task):
+        if any("gnome" in text for text in texts):
+            raise RuntimeError("no")
+        return type(encoder)._encode(encoder, texts, task)
+
+    monkeypatch.setitem(vars(encoder), "_encode", failing)
+    memory.add("ana", "s", OTHER)
+    memory.add("ana", "t", [said("A gnome guards the shed.", "gnome")], wait=True)
+    for subject in "the gnome", "my shed":
+        assert memory.mentions("ana", subject).ids == ["gnome"]
+
+    fact = memory.facts.add("ana", "I keep bees.")
+    with pytest.raises(Unavailable, match="model failed"):
+        memory.facts.add("ana", "I keep a gnome.")
+    with pytest.raises(Unavailable, match="model failed"):
+        memory.facts.change("ana", fact.id, text="I keep a gnome.")
+    assert fact in memory.facts.list("ana").facts

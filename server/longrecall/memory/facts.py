@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from longrecall.changes import FactChange, FactRequest
 from longrecall.facts.store import changes
-from longrecall.facts.store.records import fact_of, vector_of
+from longrecall.facts.store.records import fact_of
 from longrecall.facts.tuning import LIST_THRESHOLD
 from longrecall.fields import Id, checked, now
 from longrecall.log import Log, facts, users
@@ -15,6 +15,7 @@ from longrecall.messages import ExportedFact, FactKind
 from longrecall.requests import PageSize
 from longrecall.results import Fact, FactPage
 from longrecall.store.committer import Committer
+from longrecall.write import fact_vector
 from longrecall_embeddings import Encoder
 
 
@@ -28,7 +29,7 @@ class Facts:
     def add(self, user: str, text: str, *, kind: FactKind = "fact", pinned: bool = False) -> Fact:
         """Adds a fact that comes from no message. A pinned one is in every prompt with facts."""
         request = checked(FactRequest, {"text": text, "kind": kind, "pinned": pinned})
-        fact, vector = ExportedFact(**dict(request)), vector_of(self._encoder, request.text)
+        fact, vector = ExportedFact(**dict(request)), fact_vector(self._encoder, request.text)
         with self._committer.after_removals(self._user_row(user).id) as transaction:
             row = users.find_or_create(transaction.db, user)
             return fact_of([changes.add(transaction.db, row, fact, vector, now())])
@@ -46,7 +47,7 @@ class Facts:
         request = checked(FactChange, {"text": text, "kind": kind, "pinned": pinned})
         fields = request.model_dump(exclude_none=True)
         if request.text:
-            fields["vector"] = vector_of(self._encoder, request.text)
+            fields["vector"] = fact_vector(self._encoder, request.text)
         with self._committer.after_removals(self._user_row(user).id) as transaction:
             db, row = transaction.db, transaction.user
             return fact_of(changes.change(db, row, checked(Id, id, "id"), fields))

@@ -18,10 +18,10 @@ from longrecall.jobs.priority import PriorityGate
 from longrecall.log import Log, titles
 from longrecall.log.users import UserRow
 from longrecall.messages import StoredMessage
-from longrecall.ranking.calibration import Calibration
 from longrecall.results import Fact, Hit, Mentions
 from longrecall.subjects.concordance import TYPED_WORD
 from longrecall.subjects.holdings import Holdings, contents_of
+from longrecall.subjects.meanings import Meanings
 from longrecall.subjects.names import Names
 from longrecall.subjects.scoring import scores_for
 from longrecall.text.english.subjects import subjects_in
@@ -35,8 +35,8 @@ class SubjectFinder:
         self._log, self._encoder, self._priority = log, encoder, priority
 
     @cached_property
-    def _calibration(self) -> Calibration:
-        return Calibration.measure(self._encoder)
+    def _meanings(self) -> Meanings:
+        return Meanings(self._encoder)
 
     def find(self, user: UserRow, query: str) -> Mentions:
         if len(subjects := subjects_in(query)) > limits.SUBJECTS:
@@ -44,9 +44,9 @@ class SubjectFinder:
         held = Holdings(self._log, user, self._priority.give_way)
         if not held.words.size:
             return Mentions(matches=[], facts=[])
-        vectors = [self._calibration.centre(self._encoder.encode_query(s)) for s in subjects]
-        meanings = self._calibration.meaning(held.nearness(np.array(vectors)))
-        names = Names(held.words, self._encoder, self._calibration)
+        vectors = np.array([self._meanings.of_subject(each) for each in subjects])
+        meanings = self._meanings.calibration.meaning(held.nearness(vectors))
+        names = Names(held.words, self._meanings)
         scores, words = np.zeros(held.words.size, np.float32), set[str]()
         for subject, meaning in zip(subjects, meanings, strict=True):
             own, forms = scores_for(subject, held, names, meaning)

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from longrecall.ranking.calibration import Calibration
 from longrecall.ranking.weights import WEIGHTS
 from longrecall.subjects.concordance import TYPED_WORD, Concordance
+from longrecall.subjects.meanings import Meanings
 from longrecall.text.english.subjects import (
     CONTRACTION,
     FILLERS,
@@ -24,7 +24,6 @@ from longrecall.text.english.subjects import (
 from longrecall.text.sentences import WORD
 from longrecall.text.terms import normalize, tokenize
 from longrecall.text.tokens import encoding
-from longrecall_embeddings import Encoder
 
 _W = WEIGHTS.forgetting
 _MIN_LETTERS = 4
@@ -52,8 +51,7 @@ class Keyword(NamedTuple):
 @dataclass(frozen=True)
 class Names:
     _words: Concordance
-    _encoder: Encoder
-    _calibration: Calibration
+    _meanings: Meanings
 
     def keywords(self, subject: str) -> list[Keyword]:
         possessors, found = POSSESSOR.findall(subject), {}
@@ -86,8 +84,8 @@ class Names:
 
     def is_person_or_place(self, subject: str) -> bool:
         """To the model, one of those means much the same as another, so it has no synonyms."""
-        own, *others = self._encoder.encode_passages([subject, *PEOPLE_AND_PLACES, *THINGS])
-        people, things = np.split(np.array(others) @ own, [len(PEOPLE_AND_PLACES)])
+        cosines = self._meanings.likeness(subject, [*PEOPLE_AND_PLACES, *THINGS])
+        people, things = np.split(cosines, [len(PEOPLE_AND_PLACES)])
         return bool(people.mean() - things.mean() > _W["person_or_place"])
 
     def forms_of(self, word: str) -> set[str]:
@@ -119,8 +117,8 @@ class Names:
         """Returns those of the words that the model takes to mean nearly what `subject` does."""
         if not words:
             return []
-        own, *others = self._encoder.encode_passages([subject, *words])
-        alike = (self._calibration.similarity(own @ other) >= least for other in others)
+        cosines = self._meanings.likeness(subject, words)
+        alike = self._meanings.calibration.similarity(cosines) >= least
         return [word for word, is_alike in zip(words, alike, strict=True) if is_alike]
 
 
