@@ -105,6 +105,15 @@ def test_forgetting_a_subject_shows_what_would_go_before_it_asks(served, memory)
     assert ids(memory.export("ana")) == ["2", "3"]
 
 
+def test_a_kept_message_keeps_its_facts_and_a_kept_fact_is_never_lost(served, memory):
+    memory.add("ana", "s", [said("I'm allergic to peanuts. My sister is Priya.", "1")], wait=True)
+    facts = memory.facts.list("ana").facts
+    keep = "forget", "-u", "ana", "--about", "Priya", "--yes", "--keep"
+    assert "Keep '1'" in run(*keep, facts[0].id, status=2).stderr
+    run(*keep, "1")
+    assert memory.facts.list("ana").facts == facts
+
+
 def test_a_message_is_corrected_and_a_session_titled(served, memory):
     memory.add("ana", "s", [said("One", "1")])
     assert "Two" in run("correct", "-u", "ana", "-m", "1", "Two").stdout

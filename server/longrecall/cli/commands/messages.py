@@ -14,6 +14,7 @@ from longrecall.interface import all_pages
 
 if TYPE_CHECKING:
     from longrecall.interface import MemoryVerbs
+    from longrecall.results import Mentions
 
 _common = options.together(options.as_json, options.source)
 _session = click.option("--session", "-s", required=True, metavar="SESSION", help="Which session.")
@@ -142,11 +143,9 @@ def _show_mentions(
     memory: "MemoryVerbs", user: str, subject: str, keep: tuple[str, ...]
 ) -> list[str]:
     """Shows what would go beside the question, on standard error. Returns its ids."""
-    found = memory.mentions(user, subject)
-    if unknown := set(keep).difference(found.ids):
-        raise click.UsageError(f"--keep: {min(unknown)!r} is not among what was found.")
+    found = _without(memory.mentions(user, subject), set(keep))
     with redirect_stdout(sys.stderr):
-        for hit in (each for each in found.matches if each.id not in keep):
+        for hit in found.matches:
             part = ["excerpt: the whole message goes"] if hit.excerpt else []
             heading = [
                 hit.timestamp,
@@ -155,6 +154,21 @@ def _show_mentions(
                 f"id {hit.id}",
             ]
             say_message(heading + part, hit.text)
-        for fact in (each for each in found.facts if each.id not in keep):
+        for fact in found.facts:
             say_message([fact.timestamp, fact.kind, f"id {fact.id}"], fact.text)
-    return [id for id in found.ids if id not in keep]
+    return found.ids
+
+
+def _without(found: "Mentions", keep: set[str]) -> "Mentions":
+    """A message that is kept keeps its facts, and a fact cannot outlive its messages."""
+    if unknown := keep.difference(found.ids):
+        raise click.UsageError(f"--keep: {min(unknown)!r} is not among what was found.")
+    going = set(found.ids) - keep
+    for fact in found.facts:
+        if fact.id in keep and fact.sources and going.issuperset(fact.sources):
+            raise click.UsageError(
+                f"--keep: {fact.id!r} would go with its message. Keep {fact.sources[-1]!r}."
+            )
+    matches = [hit for hit in found.matches if hit.id in going]
+    facts = [fact for fact in found.facts if keep.isdisjoint([fact.id, *fact.sources])]
+    return found.model_copy(update={"matches": matches, "facts": facts})
