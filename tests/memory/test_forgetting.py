@@ -159,3 +159,27 @@ def test_a_text_that_the_model_fails_on_can_be_forgotten_and_is_refused_as_a_fac
     with pytest.raises(Unavailable, match="model failed"):
         memory.facts.change("ana", fact.id, text="I keep a gnome.")
     assert fact in memory.facts.list("ana").facts
+
+
+def test_a_subject_is_found_by_its_kind_and_a_person_by_their_short_name(memory):
+    for id, text, role in [
+        ("home", "The new place is 14 Quarrendon Street.", "user"),
+        ("echo", "Parking is scarce near Quarrendon St.", "assistant"),
+        ("pill", "sumatriptan stopped it within the hour", "user"),
+        ("dose", "Now on Keppra 500mg.", "user"),
+        ("again", "Did the Keppra arrive?", "assistant"),
+        ("month", "We fly in April.", "user"),
+    ]:
+        memory.add("ana", f"s-{len(text)}{text[0]}", [said(text, id, role)])
+    chat = [said("Tobias rang.", "long"), said("Write: Hi Toby, stop.", "short")]
+    memory.add("ana", "s", chat, wait=True)
+    for query, expected in {
+        "my address": {"home", "echo"},
+        "Forget where I live.": {"home", "echo"},
+        "all my medications": {"pill", "dose", "again"},
+        "Tobias": {"long", "short"},
+    }.items():
+        assert set(ids(memory.mentions("ana", query).matches)) == expected, query
+    for query in "forget everything", "everything about me":
+        with pytest.raises(InvalidInput, match="erase the user"):
+            memory.mentions("ana", query)

@@ -4,6 +4,7 @@ It reads all that the user has, since a search misses the hundredth mention and 
 """
 
 import itertools
+import re
 from collections.abc import Collection, Iterator
 from functools import cached_property
 
@@ -28,6 +29,7 @@ from longrecall.text.english.subjects import subjects_in
 from longrecall_embeddings import Encoder
 
 _SHOWN_CHARACTERS = 600
+_NO_SUBJECT = re.compile(r"(?:[Ee]verything|[Aa]ll|me|myself)\W*")
 
 
 class SubjectFinder:
@@ -41,6 +43,8 @@ class SubjectFinder:
     def find(self, user: UserRow, query: str) -> Mentions:
         if len(subjects := subjects_in(query)) > limits.SUBJECTS:
             raise InvalidInput(f"query: this names over {limits.SUBJECTS} subjects. Ask for fewer.")
+        if all(_NO_SUBJECT.fullmatch(each) for each in subjects):
+            raise InvalidInput("query: name a subject. To forget everything, erase the user.")
         held = Holdings(self._log, user, self._priority.give_way)
         if not held.words.size:
             return Mentions(matches=[], facts=[])

@@ -26,7 +26,7 @@ from longrecall.text.terms import normalize, tokenize
 from longrecall.text.tokens import encoding
 
 _W = WEIGHTS.forgetting
-_MIN_LETTERS = 4
+_MIN_LETTERS, _MIN_SHORT_NAME = 4, 3
 _MAX_LOOKALIKES, _MAX_RARE_WORDS = 20, 150
 
 
@@ -71,15 +71,23 @@ class Names:
                 TYPED_WORD.sub(lambda w: SUBJECT if w[0] in known else w[0], text)
             ):
                 forms = self.forms_of(word)
-                if word.istitle() or (_is_rare(word) and any(map(str.istitle, forms))):
+                if word.istitle() or (is_rare(word) and any(map(str.istitle, forms))):
                     # A dog may be called Biscuit, which makes no biscuit a dog.
-                    names.update(each for each in forms if _is_rare(word) or not each.islower())
+                    names.update(each for each in forms if is_rare(word) or not each.islower())
         return names
+
+    def shortened(self, name: str) -> Iterator[str]:
+        """Yields the names in the user's texts that may be short for this one."""
+        for end in range(_MIN_SHORT_NAME, len(name) - 1):
+            start = name[:end].title()
+            for word in start, *(start + e for e in ("y", "ie", f"{start[-1]}y", f"{start[-1]}ie")):
+                if self._words.is_name(self.forms_of(word)):
+                    yield word
 
     def synonyms(self, subject: str, texts: Iterable[str], least: float) -> set[str]:
         """Returns the rare words of these texts that mean the subject, such as a drug's brand."""
         seen = Counter(word for text in texts for word in dict.fromkeys(TYPED_WORD.findall(text)))
-        rare = (word for word, _ in seen.most_common() if word.isalpha() and _is_rare(word))
+        rare = (word for word, _ in seen.most_common() if word.isalpha() and is_rare(word))
         return set(self._alike(subject, list(islice(rare, _MAX_RARE_WORDS)), least))
 
     def is_person_or_place(self, subject: str) -> bool:
@@ -94,7 +102,7 @@ class Names:
 
     def _lookalikes(self, word: str, term: str, *, known: bool) -> set[str]:
         """Returns misspellings, compounds, and kin such as "allergic" for "allergy"."""
-        by_term, rare = self._words.by_term, _is_rare(word)
+        by_term, rare = self._words.by_term, is_rare(word)
         terms = (
             {each for each in by_term if term in each}
             if rare and len(term) > _MIN_LETTERS
@@ -107,7 +115,7 @@ class Names:
             terms.update(map(term_of.__getitem__, self._alike(word, [*term_of], _W["same_family"])))
             for other, its_term in term_of.items():
                 # A word that is common in the world is no misspelling, though the query may be.
-                may_be_misspelt = _is_rare(other) or (rare and not known)
+                may_be_misspelt = is_rare(other) or (rare and not known)
                 ratio = SequenceMatcher(None, normalize(word), normalize(other)).ratio()
                 if may_be_misspelt and ratio > _W["misspelling"]:
                     terms.add(its_term)
@@ -140,5 +148,5 @@ def _rank(word: str) -> int:
     return tokens[0] if len(tokens) == 1 else encoding().n_vocab
 
 
-def _is_rare(word: str) -> bool:
+def is_rare(word: str) -> bool:
     return _rank(word) == encoding().n_vocab

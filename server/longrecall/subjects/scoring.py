@@ -9,7 +9,8 @@ import numpy as np
 from longrecall.ranking.weights import WEIGHTS
 from longrecall.subjects.concordance import TYPED_WORD
 from longrecall.subjects.holdings import Holdings, texts_of
-from longrecall.subjects.names import Keyword, Names
+from longrecall.subjects.names import Keyword, Names, is_rare
+from longrecall.text.english.kinds import kind_of
 from longrecall.text.sentences import split_sentences
 from longrecall_embeddings import Vectors
 
@@ -24,6 +25,10 @@ def scores_for(
     keywords = names.keywords(subject)
     places = [held.words.holding(keyword.forms) for keyword in keywords]
     named = _naming(held, keywords, places)
+    others = _short_names(held, names, keywords, named)
+    for words in _instances(held, subject):
+        named |= set.intersection(*(held.words.holding([word]) for word in words))
+        others.update(*(names.forms_of(w) for w in words if w.isalpha() and is_rare(w)))
     if named and all(keyword.is_literal for keyword in keywords):
         meaning = np.zeros_like(meaning)
     # In a history that is all about one project, every text is near any part of it.
@@ -36,9 +41,33 @@ def scores_for(
         scores /= min(scores.max() * _W["near_the_best"], 1)
     scores[list(named)] += 1
 
-    others = _other_names(held, names, keywords, _with_context(held, scores))
+    others |= _other_names(held, names, keywords, _with_context(held, scores))
     scores[list(held.words.holding(others) - named)] += 1
     return _with_context(held, scores), others.union(*(each.forms for each in keywords))
+
+
+def _instances(held: Holdings, subject: str) -> set[tuple[str, ...]]:
+    """If the subject is a kind, such as "my address", returns the words of each one given."""
+    if not (pattern := kind_of(subject)):
+        return set()
+    own = [number for number, place in held.messages.items() if place.role == "user"]
+    texts = itertools.chain(
+        (message.text for _, message in held.read(own)),
+        (rows[-1].text for rows in held.facts.values()),
+    )
+    found = (groups for text in texts for groups in pattern.findall(text))
+    return {tuple(TYPED_WORD.findall("".join(groups))) for groups in found}
+
+
+def _short_names(
+    held: Holdings, names: Names, keywords: Sequence[Keyword], named: Collection[int]
+) -> set[str]:
+    """Returns "Toby" for "Tobias", if a session has both."""
+    sessions = {held.messages[number].session for number in named if number in held.messages}
+    beside = {number for session in sessions for number in held.sessions[session]}
+    people = (each.word for each in keywords if each.is_name and not each.owns)
+    short = itertools.chain.from_iterable(map(names.shortened, people))
+    return {word for word in short if held.words.holding([word]) & beside}
 
 
 def _other_names(
