@@ -148,3 +148,20 @@ def test_forgetting_a_subject_erases_only_what_stays_ticked(either, page, memory
     assert ids(memory.export("ana")) == ["kayak", "paint", "zoo"]
     assert not memory.facts.list("ana").facts
     assert not any(session.title for session in memory.sessions("ana").sessions)
+
+
+def test_a_message_that_is_spared_keeps_its_facts(visitor, memory):
+    memory.add("ana", "s", [said("I'm allergic to peanuts. My sister is Priya.")], wait=True)
+    visitor.visit("#forget?user=ana")
+    visitor.type("Subject", "Priya", enter=True)
+    visitor.sees("Erase 1 message and 2 facts")
+    visitor.use(visitor.item("peanuts. My sister").get_by_role("checkbox"), "Space")
+    visitor.sees("Nothing is ticked")
+
+
+def test_a_long_title_leaves_room_for_the_messages_on_a_phone(visitor, page, memory):
+    memory.add("ana", "s", [said("Hello", longrecall_title="A long title. " * 70)])
+    visitor.use_phone()
+    visitor.visit("#session?user=ana&session=s")
+    expect(page.get_by_role("heading")).to_be_in_viewport(ratio=1)
+    expect(visitor.item("Hello")).to_be_in_viewport()

@@ -75,8 +75,16 @@ async function reviewView(user, query) {
     const spared = boxes.filter((box) => !box.checked).map((box) => box.value);
     if (toggle.isConnected) remember({ spared });
   }
+  // A fact may be listed only because its message would take it along, so it stays if that does.
+  function onchange({ target }) {
+    const boxOf = new Map(boxes.map((box) => [box.value, box]));
+    for (const { id, sources } of facts.filter(({ sources }) => sources.includes(target.value))) {
+      boxOf.get(id).checked = sources.every((source) => boxOf.get(source)?.checked ?? true);
+    }
+    update();
+  }
   update();
-  return el("div.stack", { onchange: update }, sections, el("div.decision", {}, toggle, proceed));
+  return el("div.stack", { onchange }, sections, el("div.decision", {}, toggle, proceed));
 }
 
 function sectionView(user, kind, found) {
