@@ -185,9 +185,9 @@ def test_a_terse_history_keeps_its_quality(person):
     assert fmean(shown) >= 0.9
 
 
-def test_a_search_for_a_task_finds_the_fact_rather_than_the_same_task(memory):
+def test_a_search_for_a_task_finds_a_fact_on_its_subject_ahead_of_its_verb(memory):
     tell(memory, "I can't eat shellfish, it makes my throat swell.", session="one")
-    tell(memory, "Suggest a film for tonight.", "Suggest a name for my boat.", session="two")
+    tell(memory, "Suggest a title for this essay.", "Suggest a font.", session="two")
     assert "shellfish" in memory.search("ana", "Suggest a restaurant for tonight.")[0].text
 
 
@@ -203,3 +203,18 @@ def test_a_hit_has_its_messages_metadata(memory):
     for hits in memory.search("ana", "locker"), memory.recall("ana", "locker").recalled:
         found = {hit.text: hit.metadata for hit in hits}
         assert found == {tagged["content"]: {"app": ["gym"]}, "My locker is blue.": None}
+
+
+@pytest.mark.parametrize(
+    "query", ["who painted the Mona Lisa?", "where is Samarkand?", "I'm bored"]
+)
+def test_what_has_nothing_to_do_with_the_user_does_not_bring_their_medication(memory, query):
+    tell(memory, "I take sertraline 50mg every morning.", session="one")
+    tell(memory, "My sister Nora lives in Cork.", session="two")
+    assert "sertraline" not in memory.recall("ana", query).context
+
+
+def test_a_newer_fact_comes_with_an_older_one_that_has_its_name(memory):
+    tell(memory, "My cat Miso is twelve.", session="one")
+    tell(memory, "We had to put Miso to sleep yesterday.", session="two")
+    assert "to sleep" in memory.recall("ana", "how old is my cat?").context

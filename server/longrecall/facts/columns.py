@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from longrecall.facts import tuning
 from longrecall.facts.classifier import Floats
 from longrecall.facts.model import FactModel, SentenceKind
+from longrecall.text.english.facts import NAME
 from longrecall.text.sentences import plain_wording
 from longrecall.text.terms import tokenize
 
@@ -35,6 +36,8 @@ class Described(NamedTuple):
     subjects: Floats
     readable: bool
     terms: frozenset[str]
+    names: frozenset[str]
+    """Those of its terms that have a capital inside the sentence."""
     tokens: int
     wording: str
     opening: str
@@ -63,6 +66,7 @@ class FactColumns:
     """Short facts that begin with the same words have the same number here."""
     tokens: list[int]
     terms: list[frozenset[str]]
+    names: list[frozenset[str]]
     rows_by_term: dict[str, list[int]]
     links: dict[int, Links] = field(default_factory=dict)
     """A fact's links are computed when it is first chosen, as all pairs would take too long."""
@@ -104,6 +108,7 @@ class FactColumns:
             readable=readable,
             openings=_first_rows([fact.opening or row for row, fact in enumerate(facts)]),
             terms=terms,
+            names=[fact.names for fact in facts],
             rows_by_term=_invert(terms),
         )
 
@@ -119,7 +124,8 @@ def describe(model: FactModel, texts: Sequence[str], vectors: ArrayLike) -> list
         readable, words = model.can_read(text), text.lower().split()
         tokens = len(text) // tuning.CHARACTERS_PER_TOKEN + tuning.LINE_TOKENS
         opening = words[: tuning.OPENING_WORDS] if len(words) <= 2 * tuning.OPENING_WORDS else []
-        about = of_text * readable, readable, terms_of(text), tokens
+        names = terms_of(" ".join(NAME.findall(text)))
+        about = of_text * readable, readable, terms_of(text), names, tokens
         described.append(Described(vector, kind, *about, plain_wording(text), " ".join(opening)))
     return described
 

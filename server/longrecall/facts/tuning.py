@@ -29,7 +29,7 @@ INSTRUCTION_THRESHOLD = 0.5
 """A sentence is a standing instruction if it is at least this likely to be one."""
 PLAIN_INSTRUCTION_THRESHOLD = 0.7
 """This applies instead if the sentence has no word such as "always" that makes it last."""
-BEFORE_REASON_THRESHOLD = 0.3
+BEFORE_REASON_THRESHOLD = 0.2
 """An order that gives its reason is an instruction only if it is this likely one without it."""
 DRAFT_INSTRUCTION_THRESHOLD = 0.9
 """This applies instead if the sentence may only correct a text that was just asked for."""
@@ -123,6 +123,10 @@ LINK_INSTRUCTION_WEIGHT = 0.35
 """This is added instead of the other terms if the older one is an instruction."""
 LINK_OPENING_WEIGHT = 0.55
 """This is added if both are short and begin alike, as in "I live in York", "I live in Bath"."""
+LINK_NAME_WEIGHT = 0.3
+"""This is added if the newer one has a name that the older has, such as that of a pet."""
+MAX_FACTS_OF_A_NAME = 4
+"""A name that more facts have does not say that two of them are on one subject."""
 OPENING_WORDS = 3
 """Two facts begin alike if they share this many first words. A short one has at most twice that."""
 LINK_THRESHOLD = 0.8

@@ -49,6 +49,8 @@ class Query:
     period: Period | None
     tells: bool
     """Whether it starts with news of the user."""
+    personal: bool
+    """Whether it has a word such as "I" or "my"."""
     of_saying: bool
     """Whether it asks what was said, rather than what happened."""
     of_the_past: bool

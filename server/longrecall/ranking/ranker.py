@@ -184,10 +184,12 @@ def _related(candidates: Candidates, confidence: float) -> Column:
     """Whether a passage or a neighbour has anything at all to do with the query."""
     if not candidates.query.has_subject:
         return candidates.timely
-    least = WEIGHTS.matching["some_meaning"] * (
-        _W["doubt_factor"] if confidence < _W["doubtful_confidence"] else 1
-    )
-    states_fact = candidates.fact_place < _W["related_facts"]
+    in_doubt = confidence < _W["doubtful_confidence"]
+    least = WEIGHTS.matching["some_meaning"] * (_W["doubt_factor"] if in_doubt else 1)
+    # Some facts are always the closest, even to a query that has nothing to do with the user.
+    query = candidates.query
+    may_need_facts = query.personal or query.task > _W["task_for_related_facts"]
+    states_fact = candidates.fact_place < _W["related_facts"] * may_need_facts
     matches = candidates.holds.any(axis=0) | (candidates.meaning > least) | states_fact
     return candidates.nearby(matches) | candidates.timely
 

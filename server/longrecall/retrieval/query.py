@@ -62,6 +62,7 @@ def parse_query(
         wants=queries.wants(lowered),
         period=period,
         tells=kind == "statement" or queries.tells(lowered),
+        personal=queries.is_personal(lowered),
         of_saying=queries.asks_what_was_said(lowered),
         of_the_past=looks_back(WORD.findall(lowered)),
         resumes=resumes,

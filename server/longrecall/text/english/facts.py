@@ -48,7 +48,7 @@ DESCRIBES = re.compile(
 )
 """Matches a clause that describes somebody, as an order does not."""
 
-PREFERS = re.compile(r"i(?:'?d)? (?:prefer|rather|like)\b", re.I)
+PREFERS = re.compile(r"i(?:'?d)? (?:always |only )?(?:prefer|rather|like|want)\b", re.I)
 """Matches the start of a preference, which may be one about how to be answered."""
 
 BEFORE_REASON = re.compile(rf"(?!{_SUBJECT})\S+ [^,]{{3,80}}?(?=(?:,| -) {_SUBJECT})", re.I)
@@ -129,6 +129,9 @@ REPORTED = re.compile(
 )
 """Matches an order that somebody else gave."""
 
+NAME = re.compile(r"(?<=[a-z] )[A-Z][a-z]+")
+"""Matches a word with a capital inside a sentence, which is usually a name."""
+
 FEATURES = (
     QUESTION,
     STANDING,
@@ -142,8 +145,7 @@ FEATURES = (
     re.compile(r"^(?:please |pls )?(?:always|never|don'?t|do not|stop|no)\b", re.I),
     re.compile(r"\b(?:what|when|where|who|why|how|which)\b.*\b(?:did|was|were|has)\b", re.I),
     re.compile(r"\b(?:now|again|new|these days|instead|no longer|any ?more|last \w+)\b", re.I),
-    # A capital inside a sentence usually starts a name.
-    re.compile(r"(?<=[a-z] )[A-Z][a-z]"),
+    NAME,
 )
 """Each of these is one feature of the classifiers."""
 

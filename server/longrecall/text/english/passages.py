@@ -42,6 +42,10 @@ _PICKS = re.compile(
     r"|the (?:first|second|third|fourth|fifth|last|latter|former)\b(?! \w)"
     r"|(?:option|number) \w\b|go(?:ing)? (?:with|for)|i'll take|let's do)"
 )
+_UNMARKED_QUESTION = re.compile(
+    r"(?:(?:what|when|where|who|why|how)(?:'?s| (?:is|are|was|were|do|does|did|can|should|to"
+    r"|much|many|long|often))|(?:can|could|should) (?:you|u|i|we)) [^.!,\n]{1,200}"
+)
 _CORRECTS = re.compile(
     r"\b(?:correction|scratch that|i meant|i misspoke|my mistake|i was wrong|change of plan"
     r"|korrektur|поправка)|\b(?:update|edit|typo|oops)[:,!]"
@@ -64,8 +68,8 @@ def flags_in(text: str, lowered: str, words: list[str]) -> int:
         flags &= ~Flag.CHANGES
     if not _CORRECTING.isdisjoint(distinct) and _CORRECTS.search(lowered):
         flags |= Flag.CORRECTS
-    if text.rstrip().endswith(("?", "？")):
-        flags |= Flag.ENDS_ASKING
+    if text.rstrip().endswith(("?", "？")) or _UNMARKED_QUESTION.fullmatch(lowered):
+        flags |= Flag.ASKS | Flag.ENDS_ASKING
     if not flags & Flag.ASKS and _is_short_answer(lowered, words):
         flags |= Flag.SHORT_ANSWER
     return flags

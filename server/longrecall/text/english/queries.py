@@ -38,6 +38,7 @@ _LINKED_MONTH = re.compile(r"(?:from|and|of) [a-z]+")
 _BARE_WEEKDAY = re.compile(r"(?:mon|tues|wednes|thurs|fri|satur|sun)day")
 _TITLE_OF_A_DAY = re.compile(r"(?:\b(?i:black|good|cyber|easter|palm|ash)|\b(?!On\b)[A-Z][a-z]+) $")
 _TELLS = re.compile(r"\W*(?:i|we|my|our)\b")
+_PERSONAL = re.compile(r"\b(?:i|im|ive|me|my|we|our)\b")
 _OWN = re.compile(r"\bmy (\w+(?: \w+)?)")
 _SENTENCE = re.compile(r"\b(?:i|you|we|it|is|are|was|were|has|have|had|did|does|he|she|they)\b")
 _PRONOUN = re.compile(
@@ -114,6 +115,10 @@ def may_be_a_name(before: str, date: str) -> bool:
 def tells(query: str) -> bool:
     """Whether it starts with news of the user, whatever it asks after that."""
     return bool(_TELLS.match(query))
+
+
+def is_personal(query: str) -> bool:
+    return bool(_PERSONAL.search(query))
 
 
 def asking_words(query: str) -> frozenset[int]:
