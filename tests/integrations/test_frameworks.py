@@ -90,6 +90,13 @@ def test_a_deleted_message_is_neither_sent_nor_stored_again(stack, text, memory,
     assert len(texts(memory, user)) == count + 4
 
 
+def test_a_turn_that_was_streamed_can_be_deleted(stack, memory, user, llm, run):
+    run(stack.ask(LOCKER, "s", stream=True))
+    forget(memory, user, LOCKER)
+    run(stack.ask("Are you sure?", "s", stream=True))
+    assert LOCKER not in sent(llm)
+
+
 def test_a_corrected_message_is_sent_in_its_new_wording(stack, memory, user, llm, run):
     run(stack.ask(LOCKER, "s"))
     for message in list(memory.export(user)):

@@ -9,6 +9,7 @@ import hashlib
 import itertools
 import uuid
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple, TypedDict
 
 from longrecall.integrations.blocks import Blocks
@@ -96,24 +97,25 @@ class History:
             {at: message.text for at, message in stored.items() if _was_corrected(message)},
         )
 
+    @cached_property
+    def reply_metadata(self) -> dict[str, Mark]:
+        """The mark for the reply to this model call, if that reply is to be stored."""
+        key, asked = uuid.uuid4().hex, [self._keys[at] for at in self._question]
+        if self._opens:
+            return {MARK: Mark(user=self._memory.user, session=self._session, key=key, asked=asked)}
+        # A summary may have taken the question's place.
+        if self._mark and (not asked or self._question[-1] in self._places):
+            return {MARK: self._mark | {"key": key}}
+        return {}
+
     async def after_model(self) -> dict[str, Mark]:
         """Stores the question now that it has a reply, and returns the metadata for that reply."""
-        asked = [self._keys[at] for at in self._question]
-        if not self._opens:
-            # A summary may have taken the question's place.
-            continues = self._mark and (not asked or self._question[-1] in self._places)
-            return (
-                {MARK: self._mark | {"key": uuid.uuid4().hex}} if self._mark and continues else {}
-            )
-        mark = Mark(
-            user=self._memory.user, session=self._session, key=uuid.uuid4().hex, asked=asked
-        )
-        if not await self._was_erased():
-            places = zip(self._question, asked, strict=True)
-            messages = [self._with_id(at, _Place(mark, key)) for at, key in places]
+        if self._opens and not await self._was_erased():
+            mark = self.reply_metadata[MARK]
+            messages = [self._with_id(at, _Place(mark, self._keys[at])) for at in self._question]
             # It waits for the question's facts, so that the next conversation has them.
             await self._memory.call(self._memory.verbs.add, self._session, messages, wait=True)
-        return {MARK: mark}
+        return self.reply_metadata
 
     async def after_run(self) -> None:
         if self._mark:

@@ -1,7 +1,8 @@
 """Memory for an agent of pydantic-ai."""
 
 import copy
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import AsyncGenerator, Callable, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import Any, Self, Unpack
 
@@ -16,7 +17,8 @@ from pydantic_ai.messages import (
     ToolReturnPart,
     UserPromptPart,
 )
-from pydantic_ai.models import ModelRequestContext
+from pydantic_ai.models import Model, ModelRequestContext, StreamedResponse
+from pydantic_ai.models.wrapper import WrapperModel
 
 from longrecall.errors import InvalidInput
 from longrecall.fields import checked
@@ -61,6 +63,9 @@ class LongrecallCapability(AbstractCapability[Any]):
         changes = await self._asking.before_model(self._blocks)
         return replace(request_context, messages=_changed(request_context.messages, changes))
 
+    def get_wrapper_model(self, model: Model) -> Model | None:
+        return _MarkingModel(model, self._asking.reply_metadata) if self._asking else None
+
     async def after_model_request(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
     ) -> ModelResponse:
@@ -93,6 +98,26 @@ class LongrecallCapability(AbstractCapability[Any]):
         return History(
             UserMemory(self._memory, user), self._session or ctx.conversation_id, entries
         )
+
+
+class _MarkingModel(WrapperModel):
+    """Marks a stream itself, since `run_stream` gives its caller a copy that no hook sees."""
+
+    def __init__(self, model: Model, mark: Mapping[str, Any]) -> None:
+        super().__init__(model)
+        self._mark = mark
+
+    @asynccontextmanager
+    async def request_stream(self, *args: Any, **kwargs: Any) -> AsyncGenerator[StreamedResponse]:
+        async with super().request_stream(*args, **kwargs) as stream:
+            unmarked = stream.metadata
+            stream.metadata = {**(unmarked or {}), **self._mark}
+            try:
+                yield stream
+            except BaseException:
+                # The question is not stored now, and with a mark it would count as deleted.
+                stream.metadata = unmarked
+                raise
 
 
 def _items(messages: Sequence[ModelMessage]) -> Iterator[_Item]:
