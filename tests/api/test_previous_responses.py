@@ -90,11 +90,37 @@ def test_a_reply_that_is_resent_by_reference_is_recognised_and_can_be_deleted(an
         history.append(asked(said))
         reply = ana.ask("responses", history, session)
         history.append({"type": "item_reference", "id": reply[0].id})
-    assert ana.llm.requests[-1]["input"] == history[:3]
+    assert ana.read.count("The Nile.") == 1
     ana.forget("The Nile.")
     ana.ask("responses", [*history, asked("Thank you kindly.")], session)
     assert ("Nile" in ana.read, ana.read.count("Nuts.")) == (False, 1)
     assert len(ana.stored()) == 5
+
+
+@named_or_not
+def test_one_user_cannot_refer_to_anothers_item(served, ana, session):
+    ana.answers("The Nile.")
+    hers, ben = {"id": ana.ask("responses", [asked(FACT)])[-1].id}, Person(served, ana.closing)
+    own = [asked(RIVER), {"id": ben.ask("responses", [asked(RIVER)], session)[-1].id}]
+    typed = hers | {"type": "item_reference"}
+    for history in [typed], [hers], [*own, typed], [typed | {"role": "user"}]:
+        with pytest.raises(openai.NotFoundError, match="item_reference"):
+            ben.ask("responses", [*history, asked("Say that again.")], session)
+    ben.memory.add(
+        ben.name, "written", [asked(RIVER), typed, {"role": "assistant", "content": "A"}]
+    )
+    ben.ask("responses", [asked("Say that again.")], "written")
+    assert hers["id"] not in str(ben.llm.requests[-1])
+
+
+def test_a_reference_finds_a_reply_on_another_branch_or_in_another_session(ana):
+    ana.answers("The Nile.", "The Amazon.")
+    first = {"id": ana.ask("responses", [asked(RIVER)], "now")[-1].id}
+    ana.ask("responses", [asked(RIVER)], "now")
+    for session in "copy", "now":
+        ana.ask("responses", [asked(RIVER), first, asked("How deep is it?")], session)
+        assert first["id"] in ana.sent
+        assert "item_reference" not in ana.sent
 
 
 @pytest.mark.parametrize("fields", [{"conversation": "conv_1"}, {"background": True}])

@@ -6,7 +6,7 @@ Otherwise the conversation is rebuilt from the log.
 """
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import Connection
@@ -95,14 +95,18 @@ def _is_instructions(message: Message) -> bool:
     return getattr(message, "item", None) == INSTRUCTIONS
 
 
-def _history(db: Connection, user: UserRow, session: str, end: SortKey | None) -> list[Message]:
-    """Returns the messages that lead to `end`, or with no end the session's current ones."""
-    stored: list[Message] = []
+def entries_of(db: Connection, user: UserRow, session: str) -> Iterator[messages.Entry]:
+    """Yields all that the session holds, on any branch, oldest first."""
     start = messages.START
     while page := messages.after(db, user, session, start, _PAGE):
-        stored += (each.message for each in page if not end or each.sort_key <= end)
-        if (start := page[-1].sort_key) >= (end or messages.END):
-            break
+        yield from page
+        start = page[-1].sort_key
+
+
+def _history(db: Connection, user: UserRow, session: str, end: SortKey | None) -> list[Message]:
+    """Returns the messages that lead to `end`, or with no end the session's current ones."""
+    entries, last = entries_of(db, user, session), end or messages.END
+    stored = [each.message for each in itertools.takewhile(lambda e: e.sort_key <= last, entries)]
     # A client may go back to a branch that a later request has superseded.
     branch = len(list(itertools.takewhile(lambda m: m.superseded, stored[::-1]))) if end else 0
     turns = [

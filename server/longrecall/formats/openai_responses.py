@@ -17,6 +17,8 @@ Item = dict[str, Any]
 INSTRUCTIONS = {"type": "instructions"}
 """The `item` of a system message that a request gave as its `instructions`."""
 
+REFERENCE = "item_reference"
+
 _MARK = {"longrecall_format": "responses"}
 _OUTSIDE_ITEMS = OWN_FIELDS - {"id"}
 _NO_ID = "__fake_id__"

@@ -10,7 +10,7 @@ from longrecall import limits
 from longrecall.errors import InvalidInput
 from longrecall.fields import Id, checked
 from longrecall.formats import convert
-from longrecall.formats.openai_responses import INSTRUCTIONS, Item
+from longrecall.formats.openai_responses import INSTRUCTIONS, REFERENCE, Item
 from longrecall.formats.replies import StreamedReply, expecting, extend, settled
 from longrecall.messages import OWN_FIELDS, Format, Message
 from longrecall.requests import ModelRequest
@@ -46,7 +46,7 @@ class ResponsesRequest(ModelRequest):
         items = [{"role": "user", "content": items}] if isinstance(items, str) else items
         given = [system] if self.instructions else []
         self._said = convert.read_turns(given, "responses", "instructions")
-        self._said += convert.read_turns(items, "responses", "input")
+        self._said += convert.read_turns(map(_spelt_out, items), "responses", "input")
         return self
 
     @property
@@ -58,7 +58,9 @@ class ResponsesRequest(ModelRequest):
 
     def body_with(self, recall: Recall) -> dict[str, Any]:
         """The model's server is not given `previous_response_id`, since the prompt is whole."""
-        items, given = list(recall.messages), self.instructions
+        # A reference that was written into the log could name another user's item.
+        items = [item for item in recall.messages if item.get("type") != REFERENCE]
+        given = self.instructions
         first = items[0].get("content") if items and items[0].get("role") == "system" else None
         if not (given and isinstance(first, str) and first.startswith(given)):
             return self.passed_on() | {"input": items}
@@ -77,6 +79,12 @@ class ResponsesRequest(ModelRequest):
         for item in asked[-1:] if last else asked[:1]:
             item["content"] = _adding(block, item["content"])
         return body | {"input": items} if items else body
+
+
+def _spelt_out(item: Item) -> Item:
+    """A reference may leave out its type, and nothing but its id counts."""
+    kind = item.get("type") or (REFERENCE if item.keys() - {"type"} == {"id"} else None)
+    return {"type": REFERENCE, "id": item.get("id")} if kind == REFERENCE else item
 
 
 def _adding(block: str, content: str | list[Item]) -> str | list[Item]:
