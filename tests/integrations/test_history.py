@@ -27,7 +27,13 @@ def test_any_run_of_turns_and_deletions_sends_and_stores_nothing_deleted(seed, m
                 continue
             history = History(own, "s", entries)
             changes = run_blocking(history.before_model(blocks))
-            sent = [e.message for at, e in enumerate(entries) if at not in changes.deleted]
+            sent = [
+                message.model_copy(update={"content": changes.corrected.get(at, message.content)})
+                for at, (message, *_) in enumerate(entries)
+                if at not in changes.deleted
+            ]
+            roles = ["assistant", *(message.role for message in sent)]
+            assert ("assistant", "assistant") not in itertools.pairwise(roles)
             assert fault_in([message.model_dump(exclude_unset=True) for message in sent]) is None
             assert not deleted & {message.text for message in sent}
             assert not any(text in changes.block for text in deleted)

@@ -8,7 +8,7 @@ question. So an old history cannot bring back a message, even after its user was
 import hashlib
 import itertools
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, TypedDict
 
@@ -17,6 +17,7 @@ from longrecall.integrations.calls import UserMemory
 from longrecall.messages import Message
 
 MARK = "longrecall"
+_DELETED = "[deleted]"
 
 
 class Mark(TypedDict):
@@ -90,12 +91,11 @@ class History:
         # A tool call and its results go together, since no model takes one without the other.
         groups = {at: p.key if self._is_users(at) else p.mark["key"] for at, p in earlier.items()}
         gone = {group for at, group in groups.items() if at not in stored}
-        return Changes(
-            recall.context,
-            min(self._question, default=None),
-            {at for at, group in groups.items() if group in gone},
-            {at: message.text for at, message in stored.items() if _was_corrected(message)},
-        )
+        deleted = {at for at, group in groups.items() if group in gone}
+        blanked = dict.fromkeys(_needed_questions(self._entries, deleted), _DELETED)
+        corrected = {at: message.text for at, message in stored.items() if _was_corrected(message)}
+        question = min(self._question, default=None)
+        return Changes(recall.context, question, deleted - blanked.keys(), corrected | blanked)
 
     @cached_property
     def reply_metadata(self) -> dict[str, Mark]:
@@ -195,6 +195,21 @@ def _question_keys(entries: Sequence[Entry]) -> dict[int, str]:
             repeats = at - 1 in keys and entries[at - 1].message == message
             keys[at] = keys[at - 1] if repeats else _digest(key, message.raw_text)
     return keys
+
+
+def _needed_questions(entries: Sequence[Entry], deleted: set[int]) -> Iterator[int]:
+    """Yields the deleted questions without which a reply would come first, or follow a reply.
+
+    Bedrock and Gemini refuse such a conversation.
+    """
+    question, prompted = None, False
+    for at, (message, *_) in enumerate(entries):
+        if at in deleted:
+            question = at if message.role == "user" else question
+        elif message.role != "system":
+            if message.role == "assistant" and not prompted and question is not None:
+                yield question
+            question, prompted = None, message.role != "assistant"
 
 
 def _by_stem(messages: Sequence[Message]) -> dict[str, Message]:
