@@ -35,6 +35,13 @@ def test_a_session_gives_back_its_items_and_pops_them(memory, user, llm, run):
     assert (run(session.pop_item()), roles(memory, user)) == (None, [])
 
 
+def test_a_session_keeps_no_reasoning_of_a_deleted_reply(memory, user, llm, run):
+    run(OpenAIAgents(memory, user).ask(LOCKER, "s"))
+    assert "encrypted_content" in str(list(memory.export(user)))
+    forget(memory, user, "Reply")
+    assert roles(memory, user) == ["user"]
+
+
 def test_a_session_goes_on_with_a_model_that_has_no_responses_api(memory, user, llm, run):
     from agents import OpenAIProvider
 

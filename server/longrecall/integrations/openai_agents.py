@@ -58,7 +58,8 @@ class LongrecallSession:
         return items if limit is None else items[max(len(items) - limit, 0) :]
 
     async def add_items(self, items: list[TResponseInputItem]) -> None:
-        messages = convert.read(items)
+        # A reply is one message with its reasoning, so that a deletion takes both.
+        messages = convert.read_turns(cast(list[dict[str, Any]], items), "responses", "items")
         asks = any(message.role == "user" for message in messages)
         if not messages or (asks and await self._repeats_a_failed_run(messages)):
             return
