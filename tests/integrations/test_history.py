@@ -53,3 +53,10 @@ def test_any_run_of_turns_and_deletions_sends_and_stores_nothing_deleted(seed, m
         elif chance.random() < 0.6:
             memory.forget_message(user, (message := chance.choice(stored)).id)
             deleted.add(message.text)
+
+
+def test_a_session_is_read_no_further_back_than_the_history_goes(memory, user):
+    own = UserMemory(memory, user, blocking=True)
+    memory.add(user, "s", [Message(id=f"m{n}.", role="system", content="") for n in range(150)])
+    lengths = [len(run_blocking(own.messages("s", id))) for id in ("m140.", "m3.", "gone", None)]
+    assert lengths == [100, 150, 150, 150]

@@ -17,6 +17,8 @@ T = TypeVar("T")
 
 AnyMemory = MemoryVerbs | AsyncClient
 
+_FIRST_PAGE = 100
+
 
 class UserMemory:
     def __init__(self, memory: AnyMemory, user: str, *, blocking: bool = False) -> None:
@@ -37,14 +39,19 @@ class UserMemory:
             return await cast(Coroutine[Any, Any, T], call())
         return call() if self._blocking else await asyncio.to_thread(call)
 
-    async def messages(self, session: str) -> list[StoredMessage]:
-        """Returns all that still belong to the conversation, oldest first."""
+    async def messages(self, session: str, back_to: str | None = None) -> list[StoredMessage]:
+        """Returns those that still belong to the conversation, oldest first.
+
+        It reads from the end, and stops at the page in which an id starts with `back_to`.
+        """
         found: list[StoredMessage] = []
-        after = None
+        limit, before = _FIRST_PAGE if back_to else limits.PAGE, None
         while True:
-            page = await self.call(self.verbs.messages, session, limit=limits.PAGE, after=after)
-            found += (message for message in page.messages if message.current)
-            if not (after := page.next):
+            read = self.verbs.messages
+            page = await self.call(read, session, limit=limit, before=before, last=not before)
+            current = [message for message in page.messages if message.current]
+            found[:0], limit, before = current, limits.PAGE, page.previous
+            if not before or (back_to and any(each.id.startswith(back_to) for each in current)):
                 return found
 
 

@@ -139,7 +139,9 @@ class History:
         return log
 
     async def _read(self, sessions: set[str]) -> dict[str, Message]:
-        return _by_stem([m for session in sessions for m in await self._memory.messages(session)])
+        """Reads no further back than the history goes, which the framework may have trimmed."""
+        oldest = {p.mark["session"]: p.stem for _, p in sorted(self._places.items(), reverse=True)}
+        return _by_stem([m for s in sessions for m in await self._memory.messages(s, oldest[s])])
 
     async def _was_erased(self) -> bool:
         """Whether the user was erased while the model wrote a reply that may quote their past."""
