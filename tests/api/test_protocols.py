@@ -240,3 +240,10 @@ def test_an_agent_remembers_with_only_its_url_and_key_changed(ana, run, stream):
     assert [said in ana.sent for said in (FACT, "Noon")] == [True, True]
     turns = [message for message in ana.stored() if message[0] != "system"]
     assert (len(turns), len(ana.memory.sessions(ana.name).sessions)) == (6, 2)
+
+
+def test_an_anthropic_client_asks_anthropic_about_a_model(ana):
+    for url in ana.url(), ana.url(None), ana.server.url:
+        ana.sdk("anthropic", base_url=url).models.with_raw_response.retrieve("claude")
+        assert ana.llm.others.pop()[:2] == ("GET", "/v1/models/claude")
+        assert ana.llm.headers[-1]["x-api-key"] == "sk-of-anthropic"

@@ -1,4 +1,4 @@
-"""Passes on the other calls that an OpenAI client makes at its base URL.
+"""Passes on the other calls that a client makes at its base URL.
 
 They are listed by name, so that a mistyped call of ours stays a 404.
 """
@@ -24,7 +24,7 @@ class _Stateless(PathConvertor):
 
 
 class _Model(PathConvertor):
-    regex = f"models{_SEGMENT}+"
+    regex = f"(?:v1/)?models{_SEGMENT}+"
 
 
 class _Stateful(PathConvertor):
@@ -37,13 +37,15 @@ class _Stateful(PathConvertor):
 
 
 async def pass_on(request: Request) -> Response:
-    llm, sent = caller_of(request).service.llm, request.state.sent_headers
+    service, sent = caller_of(request).service, request.state.sent_headers
+    path, query = request.path_params["call"].removeprefix("v1/"), request.scope["query_string"]
+    is_anthropics = path.startswith("models/") and "anthropic-version" in sent
+    llm = service.anthropic if is_anthropics else service.llm
     names = "content-type", "content-length", "accept"
     headers = {name: sent[name] for name in names if name in sent and sent[name].isascii()}
     body = request.stream() if request.method == "POST" else None
     if not body:
         headers.pop("content-length", None)
-    path, query = request.path_params["call"], request.scope["query_string"]
     if b"%2f" in request.scope["raw_path"].lower():
         # Only a model's id gets here with an encoded slash, and it goes on as it came.
         path = "models/" + path.removeprefix("models/").replace("/", "%2F")
