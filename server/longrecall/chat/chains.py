@@ -17,7 +17,7 @@ from longrecall.errors import NotFound
 from longrecall.formats.openai_responses import INSTRUCTIONS
 from longrecall.log import messages, sessions, tombstones
 from longrecall.log.users import UserRow
-from longrecall.messages import INSTRUCTING_ROLES, Message, SortKey
+from longrecall.messages import INSTRUCTING_ROLES, Entry, Message, SortKey
 
 _MAX_LINKS = 8192
 _PAGE = 256
@@ -95,7 +95,7 @@ def _is_instructions(message: Message) -> bool:
     return getattr(message, "item", None) == INSTRUCTIONS
 
 
-def entries_of(db: Connection, user: UserRow, session: str) -> Iterator[messages.Entry]:
+def entries_of(db: Connection, user: UserRow, session: str) -> Iterator[Entry]:
     """Yields all that the session holds, on any branch, oldest first."""
     start = messages.START
     while page := messages.after(db, user, session, start, _PAGE):
@@ -109,7 +109,7 @@ def _history(db: Connection, user: UserRow, session: str, end: SortKey | None) -
     stored = [each.message for each in itertools.takewhile(lambda e: e.sort_key <= last, entries)]
     # A client may go back to a branch that a later request has superseded.
     branch = len(list(itertools.takewhile(lambda m: m.superseded, stored[::-1]))) if end else 0
-    turns = [
+    turns: list[Message] = [
         message.model_copy(update={"superseded": False})
         for number, message in enumerate(stored)
         if message.current or (number >= len(stored) - branch and not message.interrupted)
