@@ -68,6 +68,14 @@ def test_a_read_only_key_recalls_by_the_users_clock_and_changes_nothing(server, 
     assert (ids(memory.export("ana")), memory.facts.list("ana").facts) == (["m"], facts)
 
 
+@pytest.mark.parametrize("role", ["system", "developer"])
+def test_no_tool_rewrites_a_system_prompt(server, memory, role):
+    memory.add("ana", "s", [{"id": "m", "role": role, "content": "Be brief."}])
+    answer = post(server, "correct", memory.keys.create("ana").secret, id="m", text="Ramble.")
+    assert "system prompt" in answer.text
+    assert memory.message("ana", "m").text == "Be brief."
+
+
 def test_every_request_stands_alone_and_needs_a_key_that_is_still_good(server, memory):
     key = memory.keys.create("ana")
     for text in "One.", "Two.":

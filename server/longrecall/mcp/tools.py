@@ -26,7 +26,7 @@ from longrecall.mcp.answers import (
     RecalledMessage,
     Remembered,
 )
-from longrecall.messages import FactKind
+from longrecall.messages import INSTRUCTING_ROLES, FactKind
 from longrecall.results import Fact, Hit
 from longrecall.text.tokens import count_tokens
 
@@ -138,6 +138,8 @@ class Tools:
         text: Annotated[_Words, Field(description="All of the message, as it should be.")],
     ) -> Remembered:
         """Replace a message's whole text when the user says it is wrong. The old one is erased."""
+        if self._call(lambda: self._memory.message(self._user, id)).role in INSTRUCTING_ROLES:
+            raise ToolError("That is the application's system prompt, which no tool may change.")
         self._call(lambda: self._memory.correct(self._user, id, text, wait=True))
         return Remembered(id=id)
 
