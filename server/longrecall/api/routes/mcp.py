@@ -25,8 +25,11 @@ router = guarded_router("MCP")
 _MAX_BODY_BYTES = 256 * 1024
 _MAX_VALUES = 5000
 
+_EXAMPLES = {"example": {"value": {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}}}
+_BODY = {"requestBody": {"content": {"application/json": {"examples": _EXAMPLES}}}}
 
-@router.post("/users/{user}/mcp", openapi_extra=needs("read"))
+
+@router.post("/users/{user}/mcp", openapi_extra=needs("read") | _BODY)
 async def mcp(
     request: Request,
     user: UserId,
