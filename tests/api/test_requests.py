@@ -27,11 +27,13 @@ def test_a_history_goes_in_and_out_under_any_id(server, id):
     added = http.post(f"{session}/messages?wait=true", json={"messages": [sent]})
     assert (added.status_code, added.json()) == (201, {"ids": [id], "duplicates": 0})
     stored = sent | {"session": id}
-    assert http.get(f"{session}/messages").json() == {"messages": [stored], "next": None}
+    page = http.get(f"{session}/messages").json()
+    assert page == {"messages": [stored], "next": None, "previous": None}
     assert [json.loads(line) for line in http.get(f"{user}/export").iter_lines()] == [stored]
     assert http.get("/v1/users").json()["users"][0]["id"] == id
     (hit,) = http.post(f"{user}/search", json={"query": "boat"}).json()["hits"]
-    assert hit.keys() == {"id", "session", "role", "name", "timestamp", "text", "excerpt", "score"}
+    named = {"id", "session", "role", "name", "timestamp", "text", "excerpt", "score", "metadata"}
+    assert hit.keys() == named
     assert http.patch(session, json={"ttl": "36h"}).json()["ttl"] == "36h"
     assert http.delete(f"{user}/messages/{quote(id, safe='')}").json() == {"deleted": 1}
 
@@ -134,7 +136,8 @@ def test_the_examples_of_the_openapi_page_run(server):
     calls = [(method, path) for path in paths for method in paths[path]]
     for method, path in sorted(calls, key=lambda call: order.index(call[0])):
         operation = paths[path][method]
-        if "Chat" in operation["tags"] or "{key}" in path:
+        # Chat and MCP speak other protocols, and are tested with their own clients.
+        if {"Chat", "MCP"} & set(operation["tags"]) or "{key}" in path:
             continue
         parameters = [each for each in operation.get("parameters", []) if each["in"] == "path"]
         values = {each["name"]: each["examples"]["example"]["value"] for each in parameters}
