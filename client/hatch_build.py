@@ -10,7 +10,7 @@ _LIGHT_HALF = [
     *("client", "formats", "importers", "integrations"),
     *("__init__.py", "changes.py", "errors.py", "fields.py", "folder.py", "interface.py"),
     *("limits.py", "messages.py", "py.typed", "requests.py", "results.py", "settings.py"),
-    "sizes.py",
+    *("pages.py", "sizes.py"),
 ]
 
 

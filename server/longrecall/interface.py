@@ -1,12 +1,12 @@
 """The verbs that `Client` and `Memory` share, for code that works with either."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
 from typing import Any, Protocol, Unpack
 
 from pydantic import BaseModel
 
-from longrecall import limits, results
+from longrecall import results
 from longrecall.changes import Content, SessionOrder
 from longrecall.messages import FactKind, Message, StoredMessage
 from longrecall.requests import PromptOptions, RecallOptions, SearchOptions
@@ -120,13 +120,3 @@ class MemoryVerbs(Protocol):
     def set_title(self, user: str, session: str, title: str | None) -> results.Session: ...
     def progress(self, user: str) -> results.Progress: ...
     def status(self) -> results.Status: ...
-
-
-def all_pages(name: str, read_page: Callable[..., Any]) -> Iterator[Any]:
-    """Reads every page, and yields the items of its field `name`."""
-    after = None
-    while True:
-        page = read_page(limit=limits.PAGE, after=after)
-        yield from getattr(page, name)
-        if (after := page.next) is None:
-            return

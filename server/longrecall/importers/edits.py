@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from longrecall.importers.conversation import Branch
 from longrecall.importers.ids import Named, as_id
-from longrecall.interface import MemoryVerbs, all_pages
+from longrecall.interface import MemoryVerbs
 from longrecall.messages import StoredMessage, id_within
+from longrecall.pages import all_pages
 
 _MADE_BY_THE_SERVER = re.compile("[0-9a-f]{32}")
 

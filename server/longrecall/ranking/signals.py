@@ -10,6 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from longrecall.ranking.candidates import Candidates, Column
+from longrecall.ranking.query import Query
 from longrecall.ranking.weights import WEIGHTS
 from longrecall.text.flags import Flag
 
@@ -30,6 +31,14 @@ def measure(candidates: Candidates) -> Column:
         # A statement shares most of its words with the past by chance, so meaning must lead.
         values *= np.array([WEIGHTS.in_a_statement.get(name, 1) for name in SIGNALS])[:, None]
     return values
+
+
+def _about_user(query: Query) -> float:
+    """A question without "I" or "my" may as well be answered in the assistant's words."""
+    if not query.about_user:
+        return 0.0
+    is_plain = query.personal or query.kind == "statement"
+    return 1.0 if is_plain else max(query.task, _MATCHING["user_if_impersonal"])
 
 
 def _signal(function: _Measure) -> _Measure:
@@ -148,8 +157,8 @@ def named_speaker(candidates: Candidates) -> Column | float:
 
 
 @_signal
-def users_words(candidates: Candidates) -> Column | float:
-    return candidates.by_user if candidates.query.about_user else 0.0
+def users_words(candidates: Candidates) -> Column:
+    return candidates.by_user * _about_user(candidates.query)
 
 
 @_signal
@@ -172,7 +181,7 @@ def lasting(candidates: Candidates) -> Column:
 @_signal
 def states_fact(candidates: Candidates) -> Column:
     """It states a fact about the user that bears on the query."""
-    return 1 / (1 + candidates.fact_place / _MATCHING["facts_to_halve"])
+    return _about_user(candidates.query) / (1 + candidates.fact_place / _MATCHING["facts_to_halve"])
 
 
 @_signal

@@ -8,7 +8,7 @@ from longrecall.cli import options
 from longrecall.cli.source import opened
 from longrecall.cli.terminal import counted, note, say, say_json, say_message, say_model
 from longrecall.errors import NotFound
-from longrecall.interface import all_pages
+from longrecall.pages import all_pages
 
 if TYPE_CHECKING:
     from longrecall.results import Fact

@@ -10,7 +10,7 @@ import click
 from longrecall.cli import options
 from longrecall.cli.source import opened
 from longrecall.cli.terminal import counted, say, say_json, say_message, say_table
-from longrecall.interface import all_pages
+from longrecall.pages import all_pages
 
 if TYPE_CHECKING:
     from longrecall.interface import MemoryVerbs
