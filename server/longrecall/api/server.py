@@ -9,6 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 
 import uvicorn
+from threadpoolctl import threadpool_limits
 
 from longrecall.api.app import create_app
 from longrecall.api.connections import KEEP_ALIVE_SECONDS, protocol_for, raise_descriptor_limit
@@ -52,6 +53,8 @@ def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
 
     # A recall lets go of the GIL often, and must not wait 5 ms each time behind a bulk write.
     sys.setswitchinterval(0.001)
+    # A recall's products of matrices are small, and BLAS's threads would spin on others' cores.
+    threadpool_limits(1, "blas")
     # uvicorn raises a signal again once it has stopped, which must not end the process yet.
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, server.handle_exit)

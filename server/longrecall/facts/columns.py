@@ -93,6 +93,9 @@ class FactColumns:
         constraint = np.array([fact.kind.constraint for fact in facts], np.float32)
         prior = tuning.LASTING_WEIGHT * np.log(np.maximum(lasting, tuning.KEEP_THRESHOLD))
         terms = [fact.terms for fact in facts]
+        openings = _first_rows([fact.opening or row for row, fact in enumerate(facts)])
+        # Many facts may begin with "I really like", and none of them replaces another.
+        is_common = np.bincount(openings)[openings] > tuning.MAX_FACTS_SHARING
         return cls(
             mean=mean,
             centred=unit(matrix - mean) * readable[:, None],
@@ -106,7 +109,7 @@ class FactColumns:
             pinned=np.asarray(pinned, bool),
             tokens=[fact.tokens for fact in facts],
             readable=readable,
-            openings=_first_rows([fact.opening or row for row, fact in enumerate(facts)]),
+            openings=np.where(is_common, np.arange(len(facts)), openings),
             terms=terms,
             names=[fact.names for fact in facts],
             rows_by_term=_invert(terms),

@@ -66,7 +66,7 @@ def _link(rows: Sequence[int], facts: FactColumns) -> None:
     strengths[instructions] = cosines[instructions] + tuning.LINK_INSTRUCTION_WEIGHT
     for row, cosine, strength in zip(rows, cosines, strengths, strict=True):
         for name in facts.names[row]:
-            if len(sharing := facts.rows_by_term.get(name, [])) <= tuning.MAX_FACTS_OF_A_NAME:
+            if len(sharing := facts.rows_by_term.get(name, [])) <= tuning.MAX_FACTS_SHARING:
                 strength[sharing] += tuning.LINK_NAME_WEIGHT
         linked = row + 1 + np.flatnonzero(strength[row + 1 :] >= tuning.LINK_THRESHOLD)
         linked = linked[np.argsort(-strength[linked], kind="stable")]

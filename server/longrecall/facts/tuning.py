@@ -125,8 +125,8 @@ LINK_OPENING_WEIGHT = 0.55
 """This is added if both are short and begin alike, as in "I live in York", "I live in Bath"."""
 LINK_NAME_WEIGHT = 0.3
 """This is added if the newer one has a name that the older has, such as that of a pet."""
-MAX_FACTS_OF_A_NAME = 4
-"""A name that more facts have does not say that two of them are on one subject."""
+MAX_FACTS_SHARING = 4
+"""A name or an opening that more facts have does not say that two of them are on one subject."""
 OPENING_WORDS = 3
 """Two facts begin alike if they share this many first words. A short one has at most twice that."""
 LINK_THRESHOLD = 0.8
