@@ -35,6 +35,16 @@ def measure(history, scratch):
         def search(user):
             wire.call("POST", f"/users/{user}/search", {"query": next(queries)})
 
+        def mcp_over_http(user):
+            call = {"name": "recall", "arguments": {"query": next(queries)}}
+            body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}
+            answer = server.http.post(f"/v1/users/{user}/mcp", json=body).json()
+            assert not answer["result"].get("isError"), answer
+
+        def correct(user):
+            message = client.messages(user, "s1", limit=1).messages[0]
+            client.correct(user, message.id, next(queries))
+
         def ask(user):
             command("recall", next(queries), "--user", user, "--data", data)
 
@@ -49,12 +59,15 @@ def measure(history, scratch):
             "search": _each(search, 60),
             "Client.recall": _each(lambda user: client.recall(user, next(queries)), 60),
             **asyncio.run(_asynchronous(data, queries)),
+            "MCP recall over HTTP": _each(mcp_over_http, 30),
             "longrecall --help": _each(lambda user: command("--help"), 5),
             "longrecall recall": _each(ask, 5),
             **_page(server, queries),
             "list 100 sessions": _each(get("sessions"), 20),
             "list 100 messages": _each(get("sessions/s1/messages"), 20),
+            "find a subject to forget": _each(lambda user: client.mentions(user, "painting"), 2),
             "export": _each(get("export"), 1),
+            "correct a message": _each(correct, 5),
             "delete 100 messages": _each(
                 lambda user: wire.call("DELETE", f"/users/{user}/sessions/s2"), 1
             ),
@@ -105,12 +118,10 @@ def _page(server, queries):
         for user in _USERS:
             page, times = browser.new_page(), []
             page.goto(server.url)
-            page.fill("#key", Wire(server).call("POST", "/keys", {"user": user})["secret"])
-            page.keyboard.press("Enter")
-            page.fill("#user-id", user)
+            page.fill("[name=key]", Wire(server).call("POST", "/keys", {"user": user})["secret"])
             page.keyboard.press("Enter")
             for _ in range(10):
-                page.fill("#query", next(queries))
+                page.fill("[name=q]", next(queries))
                 times.append(page.evaluate(_ASK))
             figures[HISTORIES[user]] = percentile(times)
     return {"page: ask": figures}
@@ -119,7 +130,6 @@ def _page(server, queries):
 _ASK = """() => new Promise(done => {
     const began = performance.now();
     const painted = () => requestAnimationFrame(() => done(performance.now() - began));
-    const shown = () => document.querySelector("#prompt") && painted();
-    new MutationObserver(shown).observe(document.querySelector("#view"), {childList: true});
-    document.querySelector("#query").form.requestSubmit();
+    document.querySelector("main").addEventListener("loaded", painted, {once: true});
+    document.querySelector("[name=q]").form.requestSubmit();
 })"""

@@ -16,7 +16,8 @@ from longrecall.settings import DEFAULT_MODEL
 from longrecall_embeddings import load_encoder
 from tests.serving import server_process
 
-_BATCH, _ROUNDS, _QUERIES_A_ROUND = 100, 6, 30
+_BATCH, _ROUNDS, _QUERIES_A_ROUND = 20, 6, 30
+_COPIES = 10
 
 
 def measure(history, scratch):
@@ -40,6 +41,9 @@ def measure(history, scratch):
 
         figures |= _writes(wire, messages, batches)
         wire.add_all("u", messages)
+        for copy in range(_COPIES):
+            again = [m | {"id": None, "session": f"{copy}-{m['session']}"} for m in messages]
+            wire.add_all("copies", again)
         wire.settle()
         session, _ = list(by_session(messages))[-1]
         contestants = {
@@ -48,6 +52,7 @@ def measure(history, scratch):
         contestants |= {
             "recall": lambda query: timed(wire.recall, "u", query),
             "recall in a session": lambda query: timed(wire.recall, "u", query, session=session),
+            "copies recall": lambda query: timed(wire.recall, "copies", query),
             "embedding alone": lambda query: timed(encoder.encode_query, query),
         }
         times, streams = defaultdict(list), defaultdict(history.queries)
