@@ -40,6 +40,7 @@ class StandIn:
         self.key, self.version = key, version
         self.before = None
         self.requests = []
+        self.status = models.CollectionStatus.GREEN
         self._port, self._server, self._connections = 0, None, set()
         self._lock = threading.Lock()
         self.empty()
@@ -115,7 +116,12 @@ class StandIn:
             raise Refusal(400, "Bad request: Empty update request")
         match call:
             case "GET":
-                return local.get_collection(name).model_copy(update={"payload_schema": indexes})
+                about = {"payload_schema": indexes, "status": self.status}
+                return local.get_collection(name).model_copy(update=about)
+            case "PATCH":
+                if models.UpdateCollection.model_validate_json(body).optimizers_config:
+                    self.status = models.CollectionStatus.GREEN
+                return True
             case "PUT /index":
                 new = models.CreateFieldIndex.model_validate_json(body)
                 indexes[new.field_name] = models.PayloadIndexInfo(

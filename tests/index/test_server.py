@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
+from qdrant_client import models
 
 from longrecall.errors import SetupError, Unavailable
 from longrecall.index import PointCounts, open_index
@@ -173,3 +174,10 @@ def test_a_dropped_request_or_a_lost_leader_goes_unnoticed(opened, stand_in, sta
         stand_in.before = refusing(Refusal(status), times=times)
         index.add("ana", [passage(1)])
         assert index.count_points("ana") == PointCounts(1, 0)
+
+
+def test_a_server_that_restarted_in_an_erasure_is_told_to_go_on(opened, stand_in):
+    stand_in.status = models.CollectionStatus.GREY
+    with opened() as index:
+        index.check()
+    assert stand_in.status == models.CollectionStatus.GREEN

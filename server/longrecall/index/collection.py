@@ -53,6 +53,9 @@ def prepare(client: QdrantClient, settings: Settings, identity: IndexIdentity) -
     for field, index in _PAYLOAD_INDEXES.items():
         if field not in found.payload_schema:
             client.create_payload_index(name, field, index, wait=True)
+    if found.status == models.CollectionStatus.GREY:
+        # After a restart Qdrant waits for an update before it goes on rewriting erased segments.
+        client.update_collection(name, optimizers_config=models.OptimizersConfigDiff())
 
 
 def drop(client: QdrantClient, name: str) -> None:
