@@ -180,7 +180,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(content)
 
-    do_GET = do_PUT = do_POST = do_DELETE = respond
+    do_GET = do_PUT = do_POST = do_PATCH = do_DELETE = respond
 
     def log_message(self, *arguments):
         pass

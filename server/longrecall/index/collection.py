@@ -1,5 +1,6 @@
 """The collection on a Qdrant server: its layout, and whose it is."""
 
+from contextlib import suppress
 from typing import Any
 
 from qdrant_client import QdrantClient, models
@@ -55,7 +56,9 @@ def prepare(client: QdrantClient, settings: Settings, identity: IndexIdentity) -
             client.create_payload_index(name, field, index, wait=True)
     if found.status == models.CollectionStatus.GREY:
         # After a restart Qdrant waits for an update before it goes on rewriting erased segments.
-        client.update_collection(name, optimizers_config=models.OptimizersConfigDiff())
+        # A key that may not send this one must still be able to search.
+        with suppress(UnexpectedResponse):
+            client.update_collection(name, optimizers_config=models.OptimizersConfigDiff())
 
 
 def drop(client: QdrantClient, name: str) -> None:
