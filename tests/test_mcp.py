@@ -158,6 +158,8 @@ def test_facts_are_listed_in_pages(server, memory):
 def test_a_read_only_key_can_call_exactly_the_tools_that_are_marked_read_only(server, memory):
     fact = memory.facts.add("ana", ALLERGY)
     values = {"id": fact.id, "text": "I love peanuts.", "query": "peanuts"}
+    # The tool that corrects reads its message first, so one has that id too.
+    memory.add("ana", "s", [{"id": fact.id, "role": "assistant", "content": "Noted."}])
 
     async def converse(client):
         listed = (await client.list_tools()).tools

@@ -16,7 +16,7 @@ from longrecall.facts.situation import Situation
 from longrecall.facts.store import said
 from longrecall.facts.store.cache import FactCache
 from longrecall.jobs.priority import PriorityGate
-from longrecall.jobs.runner import Job
+from longrecall.jobs.runner import Failure, Job
 from longrecall.log import Log, backlog, messages, passages, users
 from longrecall.log.schema import Queue
 from longrecall.log.users import UserRow
@@ -62,16 +62,18 @@ class Embedder(Job):
 
         Raises Unavailable if cutting or embedding cannot go on, as on a full disk.
         """
-        # The cause of an earlier failure may be gone, so only a new one counts.
-        earlier = cutter.failure, self.failure
+        # The cause of an earlier failure may be gone, and so may that of a single new one, such as
+        # a connection that was lost in an outage.
+        earlier, new = {cutter.failure, self.failure}, set[Failure]()
         with self._progress:
             while self._any_waiting(sequences):
                 if self.stopping.is_set():
                     raise Unavailable(
                         "The messages are stored, and are embedded after the restart."
                     )
-                for failure in cutter.failure, self.failure:
-                    if failure and failure not in earlier:
+                for failure in filter(None, {cutter.failure, self.failure} - earlier):
+                    new.add(failure)
+                    if len(new) > 1:
                         raise Unavailable(
                             "The messages are stored, but cannot be embedded for now. "
                             + failure.cause

@@ -69,7 +69,9 @@ function saveSoon() {
 /** Tabbing from a list to the header scrolls the page, which must not cost the reader's place. */
 function onFocus({ target }) {
   if (target.closest(".items > li")) return saveSoon();
-  save();
+  // The browser has scrolled already, so the place is the one that was saved at the key's press.
+  clearTimeout(timer);
+  timer = null;
   passing = true;
   requestAnimationFrame(() => (passing = false));
 }
@@ -78,4 +80,5 @@ history.scrollRestoration = "manual";
 main.addEventListener("loaded", restore);
 addEventListener("scroll", () => passing || saveSoon());
 addEventListener("focusin", onFocus);
+addEventListener("keydown", ({ key }) => key === "Tab" && save(), { capture: true });
 addEventListener("click", save, { capture: true });
