@@ -62,7 +62,7 @@ def test_an_edit_hides_the_turn_that_it_rewrites_and_no_later_one(client):
     tab = Tab(client, "now").say(OTTERS).say("I have 400 euros", "Tight").say(ALLERGY, "Noted")
     tab.edit(2, "I have 900 euros", "Fine")
     assert findable(client) == [OTTERS, "OK", ALLERGY, "Noted", "I have 900 euros", "Fine"]
-    assert "400" not in str(client.memory.search("ana", "400 euros"))
+    assert not any("400" in hit.text for hit in client.memory.search("ana", "400 euros"))
 
 
 @named_or_not
@@ -160,7 +160,7 @@ def test_regenerating_does_not_store_a_deleted_question_again(client, session, w
     client.memory.forget_session("ana", tab.session) if whole else forget(client, PIN)
     assert PIN in said_in(tab.regenerate("4471 it is").shown)
     assert PIN not in said_in(tab.say("And beavers?", "Busy").shown)
-    assert "4471" not in str(list(client.memory.export("ana")))
+    assert not any("4471" in message.text for message in client.memory.export("ana"))
     assert (client.stored()[-2:], session_count(client)) == (["And beavers?", "Busy"], 1)
 
 
