@@ -95,11 +95,26 @@ def test_a_first_message_sent_again_is_regenerated(client):
     assert client.stored() == ["Be brief.", HAIKU, "Haiku 2"]
 
 
-def test_a_first_message_that_seems_corrected_leaves_the_prompt_but_is_still_found(client):
-    for food in "walnuts", "wasps":
-        turn = client.send([user(f"I am allergic to {food}. Any snack?")], assistant("Figs"))
-    assert "walnuts" not in str(turn.body)
-    assert "walnuts" in client.memory.search("ana", "walnuts")[0].text
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("I am alergic to walnuts. Any snack?", "I am allergic to walnuts. Any snack?"),
+        ("I am allergic to walnuts. Any snack?", "I am allergic to walnuts. Any sweet snack?"),
+    ],
+)
+def test_a_first_message_that_is_respelt_or_added_to_is_an_edit(client, old, new):
+    for text in old, new:
+        turn = client.send([user(text)], assistant("Figs"))
+    assert texts(turn.body["messages"]) == [new]
+    assert old in [hit.text for hit in client.memory.search("ana", "walnuts")]
+
+
+def test_a_first_message_that_was_edited_unseen_is_gone_from_the_next_turn(client):
+    old, new = "What is the capital of France?", "What is the capital of Spain?"
+    client.send([user(old)], assistant("Paris"))
+    client.send([user(new)], assistant("Madrid"))
+    history = [user(new), assistant("Madrid"), user("Thanks!")]
+    assert texts(client.send(history, assistant("Fine")).body["messages"]) == texts(history)
 
 
 def test_another_picture_in_a_first_message_is_an_edit(client):
@@ -122,22 +137,15 @@ def test_a_client_that_is_known_to_resend_may_edit_its_first_message_later(clien
         ["My dog is called Rex", "What is my dog called?"],
         ["Show me page 1 of the report", "Show me page 2 of the report"],
         ["Hi", HAIKU, HAIKU],
+        [f"My daughter {name} is allergic to peanuts and shellfish" for name in ("Anna", "Maria")],
+        [f"Translate this word into Polish: {word}" for word in ("cat", "dog", "owl", "bee")],
+        ["Where is order 100023 at the moment?", "Where is order 100024 at the moment?"],
     ],
 )
 def test_a_client_that_sends_only_what_is_new_keeps_its_history(client, questions):
     for text in questions:
         turn = client.send([user(text)], assistant("OK"))
     assert texts(turn.body["messages"])[::2] == questions
-
-
-@pytest.mark.usefixtures("any_database")
-def test_a_series_of_like_questions_loses_no_more_than_its_first(client):
-    questions = [
-        f"Translate this word into Polish: {word}" for word in ("cat", "dog", "owl", "bee")
-    ]
-    for text in questions:
-        client.send([user(text)], assistant("OK"))
-    assert client.stored()[::2] == questions[1:]
 
 
 @pytest.mark.usefixtures("any_database")

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from longrecall.chat.recent import Recent
 from longrecall.chat.reconciliation import Alignment
-from longrecall.chat.rewording import corrects, is_distinctive, only_numbers_differ
+from longrecall.chat.rewording import corrects, is_distinctive, says_all_of
 from longrecall.fields import now
 from longrecall.log import refs, sessions
 from longrecall.log.users import UserRow
@@ -60,7 +60,6 @@ def restart(
         return None
     if new == old and message.media == first.media and one_turn:
         return Alignment(1, {0: stored[0]}, stored[1:])
-    # A series such as "Translate: cat", "Translate: dog" must not lose each turn to the next.
-    if not resends and (only_numbers_differ(new, old) or refs.was_edited(db, user, session)):
-        return None
-    return Alignment(0, {}, stored) if corrects(new, old) else None
+    # "Anna is allergic to nuts" may be followed by the same about Maria, and must not be lost.
+    is_edit = corrects(new, old) and (resends or says_all_of(new, old))
+    return Alignment(0, {}, stored) if is_edit else None

@@ -1,13 +1,15 @@
 """Judges by their words whether one message is another wording of an earlier one."""
 
 import re
-from difflib import SequenceMatcher
+from difflib import SequenceMatcher, get_close_matches
 
 from longrecall.text.terms import tokenize
 
 _REWRITE_SHARE = 0.5
 _CORRECTION_SHARE = 0.8
+_SPELLING_SHARE = 0.8
 _MAX_WORDS_COMPARED = 400
+_MAX_RESPELT = 10
 _MIN_WORDS, _MIN_RARE_WORDS = 3, 2
 # Chinese and Japanese have no spaces, so each of their characters counts as a word.
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+")
@@ -55,5 +57,10 @@ def corrects(new: str, old: str) -> bool:
     return SequenceMatcher(None, one, other, autojunk=False).ratio() >= _CORRECTION_SHARE
 
 
-def only_numbers_differ(new: str, old: str) -> bool:
-    return new != old and re.sub(r"\d+", "0", new) == re.sub(r"\d+", "0", old)
+def says_all_of(new: str, old: str) -> bool:
+    """Whether it has each word of the old text, or another spelling of it."""
+    one, other = set(_words(new)), set(_words(old))
+    added, dropped = one - other, other - one
+    return len(dropped) <= _MAX_RESPELT and all(
+        word.isalpha() and get_close_matches(word, added, 1, _SPELLING_SHARE) for word in dropped
+    )

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from sqlalchemy import Connection, bindparam, exists, func, select, text, tuple_
+from sqlalchemy import Connection, bindparam, func, select, text, tuple_
 
 from longrecall import limits
 from longrecall.log import sessions, slots
@@ -50,7 +50,6 @@ _HELD = (
     select(_SESSION, _c.content_hash).where(_OF_USER, among(_c.content_hash, "hashes")).distinct()
 )
 _OF_SESSION = _OF_USER & (_c.session_hash == bindparam("session"))
-_EDITED = select(exists().where(_OF_SESSION, _c.superseded, _c.role == "user"))
 _COUNT = select(func.count()).where(
     _OF_SESSION,
     CURRENT,
@@ -95,11 +94,6 @@ def contents_by_session(
     for session, content in db.execute(_HELD, values):
         found.setdefault(session, set()).add(content)
     return found
-
-
-def was_edited(db: Connection, user: UserRow, session: str) -> bool:
-    """Whether one of the user's own messages in it has been superseded."""
-    return bool(db.scalar(_EDITED, {"number": user.number, "session": user.hash(session)}))
 
 
 def count_before(db: Connection, user: UserRow, session: str, end: SortKey) -> int:
