@@ -55,6 +55,8 @@ def open_session(graph: Path, threads: int) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.add_session_config_entry("session.force_spinning_stop", "1")
+    # While another program has a core, two threads share one, and each waits out the other's spin.
+    options.add_session_config_entry("session.intra_op.spin_duration_us", "30")
     # A pattern is kept for each length of text, and the fused kernel is slower than its parts.
     options.enable_mem_pattern = False
     return onnxruntime.InferenceSession(
