@@ -1,13 +1,14 @@
 """Stores facts. A fact has one row for each message that it comes from, or one if it has none."""
 
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, and_, bindparam, exists, func, or_, select
 
 from longrecall.log import slots, tombstones, users
-from longrecall.log.dialects import among
+from longrecall.log.dialects import among, insert_into
 from longrecall.log.schema import facts
 from longrecall.log.users import UserRow
 from longrecall.messages import FactKind, FactOrigin, SortKey
@@ -59,11 +60,41 @@ class FactRow(NamedTuple):
 
 _COLUMNS = FactRow._fields[: FactRow._fields.index("text")]
 _TEXT_FIELDS = FactRow._fields.index("vector") - len(_COLUMNS)
-_c, _newer = facts.c, facts.alias("newer")
+_c, _newer, _keyed = facts.c, facts.alias("newer"), facts.alias("keyed")
 _OF_USER = _c.user_number == bindparam("number")
 _ROWS = select(*(_c[name] for name in _COLUMNS), slots.data_of(_c.slot)).where(_OF_USER)
+_OLDEST_FIRST = _c.timestamp, _c.sequence
 _IN_FORCE = ~_c.dismissed & ~exists().where(
     _newer.c.user_number == _c.user_number, _newer.c.id == _c.replaced_by, ~_newer.c.dismissed
+)
+
+
+def _where(column: str, test: Callable[[Any], ColumnElement[bool]]) -> ColumnElement[bool]:
+    """Finds rows by that column's index. Asked directly, SQLite would scan all the user's."""
+    ids = select(_keyed.c.id).where(_keyed.c.user_number == bindparam("number"))
+    # The sum keeps the planner from trying each value with each id.
+    return _c.id.in_(ids.where(test(_keyed.c[column]))) & test(_c[column] + 0)
+
+
+_MATCHING = {
+    column: _ROWS.where(_where(column, partial(among, parameter="values"))).order_by(*_OLDEST_FIRST)
+    for column in ("id", "sequence", "wording")
+}
+_CHANGED = _MATCHING["sequence"].where(_c.changed)
+_SAID_AFTER = _ROWS.where(
+    _where("sequence", lambda each: each > bindparam("after")), _IN_FORCE, _c.origin == "said"
+)
+_LAST_SEQUENCE = select(func.max(_c.sequence)).where(_OF_USER)
+_PRIORITY = _c.pinned, _c.changed, _c.kind == "instruction", _c.lasting, _c.timestamp
+# The slots are read last, so that those past the limit are not read at all.
+_FOREMOST = _ROWS.where(
+    _c.slot.in_(
+        select(_c.slot)
+        .where(_OF_USER, _IN_FORCE)
+        .order_by(*(each.desc() for each in _PRIORITY))
+        .limit(bindparam("limit"))
+        .correlate(None)
+    )
 )
 
 
@@ -73,18 +104,25 @@ def wording_of(user: UserRow, text: str) -> int:
 
 
 def in_force(db: Connection, user: UserRow, limit: int) -> list[FactRow]:
-    """Returns the facts that are neither dismissed nor replaced, oldest first.
+    """Returns the facts that are neither dismissed nor replaced, in any order.
 
     Past the limit, the least lasting of those that no person has touched are left out.
     """
-    order = _c.pinned, _c.changed, _c.kind == "instruction", _c.lasting, _c.timestamp
-    query = _ROWS.where(_IN_FORCE).order_by(*(each.desc() for each in order)).limit(limit)
-    return sorted(_read(db, user, query), key=attrgetter("timestamp", "sequence", "offset", "text"))
+    return _read(db, user, _FOREMOST, limit=limit)
+
+
+def said_after(db: Connection, user: UserRow, sequence: int) -> list[FactRow]:
+    """Returns those in force that were found in the messages after this one."""
+    return _read(db, user, _SAID_AFTER, after=sequence)
+
+
+def last_sequence(db: Connection, user: UserRow) -> int:
+    return db.scalar(_LAST_SEQUENCE, {"number": user.number}) or 0
 
 
 def all_of(db: Connection, user: UserRow) -> list[FactRow]:
     """Returns the dismissed and replaced ones too, oldest first."""
-    return _read(db, user, _ROWS.order_by(_c.timestamp, _c.sequence))
+    return _read(db, user, _ROWS.order_by(*_OLDEST_FIRST))
 
 
 def listed(
@@ -101,7 +139,7 @@ def listed(
 
 def in_force_by_id(db: Connection, user: UserRow, ids: Collection[int]) -> dict[int, list[FactRow]]:
     """Returns the rows of each of these facts that are in force, oldest first."""
-    query = _ROWS.where(among(_c.id, "ids"), _IN_FORCE).order_by(_c.timestamp, _c.sequence)
+    query = _ROWS.where(among(_c.id, "ids"), _IN_FORCE).order_by(*_OLDEST_FIRST)
     found: dict[int, list[FactRow]] = {}
     for row in _read(db, user, query, ids=list(ids)):
         found.setdefault(row.id, []).append(row)
@@ -110,8 +148,11 @@ def in_force_by_id(db: Connection, user: UserRow, ids: Collection[int]) -> dict[
 
 def matching(db: Connection, user: UserRow, column: str, values: Collection[int]) -> list[FactRow]:
     """Returns the rows whose `id`, `sequence` or `wording` is one of the values, oldest first."""
-    query = _ROWS.where(among(_c[column], "values")).order_by(_c.timestamp, _c.sequence)
-    return _read(db, user, query, values=list(values)) if values else []
+    return _read(db, user, _MATCHING[column], values=list(values)) if values else []
+
+
+def changed_in(db: Connection, user: UserRow, sequences: Collection[int]) -> list[FactRow]:
+    return _read(db, user, _CHANGED, values=list(sequences)) if sequences else []
 
 
 def changed_by_id(db: Connection, user: UserRow, ids: Collection[int]) -> dict[int, FactRow]:
@@ -150,8 +191,8 @@ def insert(db: Connection, user: UserRow, rows: Sequence[FactRow]) -> None:
         texts = attrgetter(*FactRow._fields[len(_COLUMNS) :])
         added = slots.add(db, [slots.pack(*texts(row)) for row in rows])
         own = [dict(zip(_COLUMNS, row, strict=False), user_number=user.number) for row in rows]
-        db.execute(facts.insert(), [row | {"slot": s} for row, s in zip(own, added, strict=True)])
-        users.grow(db, user.number, fact_revision=1)
+        insert_into(db, facts, [row | {"slot": s} for row, s in zip(own, added, strict=True)])
+        users.grow(db, user.number, fact_revision=len(rows))
 
 
 def update(db: Connection, user: UserRow, rows: Sequence[FactRow]) -> None:
@@ -174,7 +215,7 @@ def remove_from(
     # A reply that is asked for again takes no fact along, though erasing it later still does.
     rows = [row for row in rows if row.sequence in erased or not row.is_tie]
     if said := {row.sequence for row in rows if not row.was_extracted}:
-        _delete(db, user, _c.sequence.in_(said) & (_c.id == _c.wording))
+        _delete(db, user, _where("sequence", lambda each: each.in_(said)) & (_c.id == _c.wording))
     if extracted := {row.id for row in rows if row.was_extracted}:
         _delete(db, user, _c.id.in_(extracted))
 
@@ -193,8 +234,8 @@ def _tombstone_of(user: UserRow, wording: int) -> int:
 
 
 def _delete(db: Connection, user: UserRow, which: ColumnElement[bool]) -> None:
-    deleting = facts.delete().where(_c.user_number == user.number, which).returning(_c.slot)
-    if freed := db.scalars(deleting).all():
+    deleting = facts.delete().where(_OF_USER, which).returning(_c.slot)
+    if freed := db.scalars(deleting, {"number": user.number}).all():
         slots.erase(db, freed)
         users.grow(db, user.number, fact_revision=1)
 

@@ -71,7 +71,7 @@ users = Table(
     _column("pending"),
     _column("passages"),
     _column("embedded"),
-    _column("fact_revision"),  # Grows with each change to their facts.
+    _column("fact_revision"),  # Grows with each row of facts that is added, and each removal.
     _column("text_version", Integer),  # The `features.VERSION` that all their passages have.
     _column("recomputed_to"),  # While they move to a newer one, the last passage that has it.
     Index("users_by_text_version", "text_version"),

@@ -4,8 +4,11 @@ import threading
 from collections import OrderedDict, defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
+from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
+from sqlalchemy import Connection
 
 from longrecall.facts.chosen import ChosenFact
 from longrecall.facts.columns import Described, FactColumns, Mask, describe
@@ -18,19 +21,28 @@ from longrecall.text.features import line_tokens
 from longrecall.text.passages import Passage
 
 _MAX_FACTS_OF_A_USER = 6000
+_MAX_FACTS_PAST_THAT = 200
 _MAX_FACTS = 24_000
+
+
+class _Read(NamedTuple):
+    revision: int
+    last_sequence: int
+    rows: list[FactRow]
 
 
 @dataclass(frozen=True)
 class UserFacts:
     revision: int
+    last_sequence: int
+    """At that revision no later message had a fact, in force or not."""
     rows: list[FactRow]
     """Oldest first. The columns have a row for each."""
     columns: FactColumns
     by_id: dict[int, list[int]]
     by_message: dict[str, list[int]]
     described: dict[str, Described]
-    _chosen: dict[int, ChosenFact] = field(default_factory=dict)
+    _chosen: dict[int, tuple[list[int], ChosenFact]] = field(default_factory=dict)
 
     @cached_property
     def passages(self) -> list[Passage]:
@@ -41,12 +53,13 @@ class UserFacts:
         row = self.rows[number]
         # An extracted fact rests on all its sources, and a said one on those up to this.
         own = (n for n in self.by_id[row.id] if n <= number or row.origin == "extracted")
-        key = tuple(n for n in own if n == number or admitted[n])
-        if len(key) == 1 and number in self._chosen:
-            return self._chosen[number]
-        fact = fact_of([self.rows[n] for n in key])
-        chosen = ChosenFact(fact, passage_of(row, number), line_tokens(row.text))
-        return self._chosen.setdefault(number, chosen) if len(key) == 1 else chosen
+        sources = [n for n in own if n == number or admitted[n]]
+        kept = self._chosen.get(number)
+        if not kept or kept[0] != sources:
+            fact = fact_of([self.rows[n] for n in sources])
+            chosen = ChosenFact(fact, passage_of(row, number), line_tokens(row.text))
+            kept = self._chosen[number] = sources, chosen
+        return kept[1]
 
 
 class FactCache:
@@ -63,8 +76,8 @@ class FactCache:
         if cached and cached.revision >= user.fact_revision:
             return cached
         with self._log.read() as db:
-            rows = facts.in_force(db, user, _MAX_FACTS_OF_A_USER)
-        built = self._build(user.fact_revision, rows, cached.described if cached else {})
+            read = (cached and _read_new(db, user, cached)) or _read_all(db, user)
+        built = self._build(read, cached.described if cached else {})
         with self._lock:
             self._users[user.number] = built
             # Each user counts for a few facts more, which bounds the number of users too.
@@ -84,7 +97,8 @@ class FactCache:
         with self._lock:
             self._users.pop(user_number, None)
 
-    def _build(self, revision: int, rows: list[FactRow], known: dict[str, Described]) -> UserFacts:
+    def _build(self, read: _Read, known: dict[str, Described]) -> UserFacts:
+        rows = sorted(read.rows, key=attrgetter("timestamp", "sequence", "offset", "text"))
         new = {row.text: row.vector for row in rows if row.text not in known}
         vectors = np.frombuffer(b"".join(new.values()), "<f2").astype(np.float32)
         known = known | dict(zip(new, describe(self.model, list(new), vectors), strict=True))
@@ -100,4 +114,23 @@ class FactCache:
         for number, row in enumerate(rows):
             by_id[row.id].append(number)
             by_message[row.message].append(number)
-        return UserFacts(revision, rows, columns, dict(by_id), dict(by_message), described)
+        lookups = dict(by_id), dict(by_message), described
+        return UserFacts(read.revision, read.last_sequence, rows, columns, *lookups)
+
+
+def _read_all(db: Connection, user: UserRow) -> _Read:
+    rows = facts.in_force(db, user, _MAX_FACTS_OF_A_USER)
+    return _Read(user.fact_revision, facts.last_sequence(db, user), rows)
+
+
+def _read_new(db: Connection, user: UserRow, cached: UserFacts) -> _Read | None:
+    """Reads only the facts of newer messages, if those account for every step of the revision."""
+    new = facts.said_after(db, user, cached.last_sequence)
+    # The revision is read second, so that it counts every change that these rows show.
+    latest = users.numbered(db, user.number)
+    if not latest or latest.fact_revision != cached.revision + len(new):
+        return None
+    if len(rows := cached.rows + new) > _MAX_FACTS_OF_A_USER + _MAX_FACTS_PAST_THAT:
+        return None
+    last = max((row.sequence for row in new), default=cached.last_sequence)
+    return _Read(latest.fact_revision, last, rows)

@@ -103,9 +103,8 @@ def follow_correction(db: Connection, user: UserRow, old: Entry, new: StoredMess
 def with_changes(db: Connection, user: UserRow, page: Sequence[Entry]) -> list[StoredMessage]:
     """Returns the messages for an export, each with the facts of its own that were changed."""
     changes: dict[int, list[ExportedFact]] = {}
-    for row in facts.matching(db, user, "sequence", [each.sort_key.sequence for each in page]):
-        if row.changed:
-            changes.setdefault(row.sequence, []).append(_exported(row))
+    for row in facts.changed_in(db, user, [each.sort_key.sequence for each in page]):
+        changes.setdefault(row.sequence, []).append(_exported(row))
     return [
         message.model_copy(update={"longrecall_facts": changes[sort_key.sequence]})
         if sort_key.sequence in changes
