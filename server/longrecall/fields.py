@@ -28,6 +28,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _LATEST_SECONDS = 32_503_680_000  # The year 3000.
 _ID = rf"^[^/\x00-\x1f\x7f-\x9f]{{1,{limits.ID_CHARACTERS}}}$"
+_VALID_ID = re.compile(_ID)
 _UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _MAX_SECONDS = 36_500 * _UNITS["d"]
 _CANONICAL = json.JSONEncoder(
@@ -114,7 +115,7 @@ def _whole_characters(text: str) -> str:
 
 
 def _check_id(value: str) -> str:
-    if not re.fullmatch(_ID, _whole_characters(value)):
+    if not _VALID_ID.fullmatch(_whole_characters(value)):
         raise ValueError(
             f"must be 1 to {limits.ID_CHARACTERS} characters, with no '/' or control character"
         )

@@ -4,9 +4,6 @@ import itertools
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any
-
-from sqlalchemy import Row
 
 from longrecall.errors import Unavailable
 from longrecall.jobs.priority import PriorityGate
@@ -99,7 +96,7 @@ class Cutter(Job):
                     break
         return True
 
-    def _pieces(self, rows: Sequence[Row[Any]], stored: Counter[int]) -> Iterator[Cut]:
+    def _pieces(self, rows: Sequence[messages.MessageRow], stored: Counter[int]) -> Iterator[Cut]:
         """Yields a Cut for each passage still to be stored, and an empty one after each message."""
         for row in rows:
             sort_key, message = messages.entry_of(row)

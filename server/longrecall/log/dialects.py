@@ -44,17 +44,22 @@ class _Among(FunctionElement[bool]):
 
 
 def fetch(db: Connection, query: Executable, values: dict[str, Any]) -> Sequence[Any]:
-    """Returns the rows of a statement that is defined once and run in every recall or write.
+    """Returns the rows of a statement that is defined once and run in every recall or write."""
+    rows: Sequence[Any] = cursor(db, query, values).fetchall()
+    return rows
+
+
+def cursor(db: Connection, query: Executable, values: dict[str, Any]) -> Any:
+    """Like `fetch`, but the rows are read as they are asked for. Read them all, or close it.
 
     On SQLite, SQLAlchemy's own work would take longer than the query, so the driver runs it.
     Booleans are then numbers.
     """
     if not _may_use_driver(db):
-        return db.execute(query, values).all()
+        return db.execute(query, values)
     sql, constants = _for_sqlite(query)
     lists = {name: json.dumps(value) for name, value in values.items() if isinstance(value, list)}
-    rows: list[Any] = db.connection.execute(sql, constants | values | lists).fetchall()
-    return rows
+    return db.connection.execute(sql, constants | values | lists)
 
 
 def change(db: Connection, statement: Executable, rows: Sequence[dict[str, Any]]) -> int:

@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from datetime import timedelta, timezone
 from operator import gt, lt
 from typing import Any, NamedTuple
@@ -27,8 +28,8 @@ from sqlalchemy import (
 
 from longrecall.fields import moment_at, to_json
 from longrecall.log import slots
-from longrecall.log.dialects import Number, among, insert_into
-from longrecall.log.schema import INSTRUCTING, messages, of_user
+from longrecall.log.dialects import Number, among, cursor, insert_into
+from longrecall.log.schema import INSTRUCTING, first_key, messages
 from longrecall.log.users import UserRow
 from longrecall.messages import (
     INSTRUCTING_ROLES,
@@ -47,10 +48,24 @@ _OUTSIDE_THE_BODY = OWN_FIELDS - {"metadata", "longrecall_format"}
 _SAID = ("role", "content", "tool_calls", "tool_call_id")
 _PAGE_BYTES = 16 * 1024 * 1024
 
+
+class MessageRow(NamedTuple):
+    """What `entry_of` needs."""
+
+    sort_time: int
+    sequence: int
+    timestamp: int
+    utc_offset: int | None
+    superseded: bool
+    interrupted: bool
+    findable: bool
+    data: bytes
+
+
 _c = messages.c
 SORT_KEY = tuple_(_c.sort_time, _c.sequence)
 CURRENT = and_(not_(_c.superseded), not_(_c.interrupted))
-ROWS = select(messages, slots.data_of(_c.slot).label("data"))
+ROWS = select(*(_c[name] for name in MessageRow._fields[:-1]), slots.data_of(_c.slot))
 
 _OF_USER = _c.user_number == bindparam("number")
 _END = tuple_(bindparam("end_time", type_=Number), bindparam("end_sequence", type_=Number))
@@ -78,6 +93,12 @@ _SAID_BEFORE = _paged(
 )
 _BY_IDS = select(messages).where(_OF_USER, among(_c.id_hash, "hashes"))
 _BY_SEQUENCES = ROWS.where(among(_c.sequence, "sequences")).order_by(_c.sequence)
+_CURRENT_OF_ROLE = _BY_SEQUENCES.where(_c.role == bindparam("role"), CURRENT)
+_FOLLOWING = (
+    ROWS.where(_c.sequence >= bindparam("first"), _c.sequence < bindparam("end"))
+    .order_by(_c.sequence)
+    .limit(bindparam("limit"))
+)
 _CORRECTED = _BY_SEQUENCES.where(_c.corrected)
 
 
@@ -130,7 +151,7 @@ def in_session(user: UserRow, session_hash: int) -> ColumnElement[bool]:
     return and_(_c.user_number == user.number, _c.session_hash == session_hash)
 
 
-def entry_of(row: Row[Any]) -> Entry:
+def entry_of(row: MessageRow) -> Entry:
     id, session, body = slots.unpack(row.data)
     fields, moment = from_json(body), moment_at(row.timestamp)
     if offset := row.utc_offset:
@@ -157,21 +178,29 @@ def with_id(db: Connection, user: UserRow, id: str) -> Entry | None:
 
 def following(db: Connection, user: UserRow, sequence: int, limit: int) -> list[Entry]:
     """Returns the user's next messages of any session, in the order in which they were stored."""
-    later = ROWS.where(of_user(_c.sequence, user.number), _c.sequence > sequence)
-    return _bounded(db, later.order_by(_c.sequence).limit(limit), {})
+    first, end = max(sequence + 1, first_key(user.number)), first_key(user.number + 1)
+    return list(
+        map(entry_of, _bounded(db, _FOLLOWING, {"first": first, "end": end, "limit": limit}))
+    )
 
 
 def rows_by_sequence(
     db: Connection, sequences: Sequence[int], role: str | None = None
-) -> Iterator[Row[Any]]:
-    query = _BY_SEQUENCES.where(_c.role == role, CURRENT) if role else _BY_SEQUENCES
-    yield from db.execute(query, {"sequences": list(sequences)})
+) -> Iterator[MessageRow]:
+    query = _CURRENT_OF_ROLE if role else _BY_SEQUENCES
+    return read_rows(db, query, {"sequences": list(sequences), "role": role})
+
+
+def read_rows(db: Connection, query: Executable, values: dict[str, Any]) -> Iterator[MessageRow]:
+    """Runs a statement that selects ROWS."""
+    with closing(cursor(db, query, values)) as rows:
+        yield from map(MessageRow._make, rows)
 
 
 def corrected_since(db: Connection, entries: Iterable[tuple[SortKey, Message]]) -> set[int]:
     """Returns the sequence numbers of those that were corrected after they were read."""
     read = {sort_key.sequence: message for sort_key, message in entries}
-    rows = db.execute(_CORRECTED, {"sequences": list(read)}).all() if read else ()
+    rows = read_rows(db, _CORRECTED, {"sequences": list(read)}) if read else ()
     return {row.sequence for row in rows if entry_of(row).message != read[row.sequence]}
 
 
@@ -189,9 +218,9 @@ def newest_first(
     db: Connection, user: UserRow, session: str, before: SortKey = END, *, expected: int = 8
 ) -> Iterator[Entry]:
     """Yields the current messages, and reads them in growing pages as they are asked for."""
-    while page := _page(db, _BACKWARD, user, session, before, expected):
-        yield from page
-        before, expected = page[-1].sort_key, min(expected * 2, 128)
+    while page := _rows(db, _BACKWARD, user, session, before, expected):
+        yield from map(entry_of, page)
+        before, expected = SortKey(*page[-1][:2]), min(expected * 2, 128)
 
 
 def between(
@@ -219,7 +248,11 @@ def instructions(db: Connection, user: UserRow, session: str, before: SortKey = 
     return run[::-1]
 
 
-def _page(
+def _page(db: Connection, *query: Any, **more: Any) -> list[Entry]:
+    return list(map(entry_of, _rows(db, *query, **more)))
+
+
+def _rows(
     db: Connection,
     query: CompoundSelect[Any],
     user: UserRow,
@@ -227,16 +260,15 @@ def _page(
     bound: SortKey,
     limit: int,
     **more: Any,
-) -> list[Entry]:
+) -> list[MessageRow]:
     values = {"number": user.number, "session": user.hash(session), "limit": limit}
     return _bounded(db, query, values | bound._asdict() | more)
 
 
-def _bounded(db: Connection, query: Executable, values: dict[str, Any]) -> list[Entry]:
-    entries, size = [], 0
-    with db.execute(query, values) as rows:
-        for row in rows:
-            entries.append(entry_of(row))
-            if (size := size + len(row.data)) > _PAGE_BYTES:
-                break
-    return entries
+def _bounded(db: Connection, query: Executable, values: dict[str, Any]) -> list[MessageRow]:
+    rows, size = [], 0
+    for row in read_rows(db, query, values):
+        rows.append(row)
+        if (size := size + len(row.data)) > _PAGE_BYTES:
+            break
+    return rows

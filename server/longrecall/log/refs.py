@@ -8,7 +8,7 @@ from sqlalchemy import Connection, bindparam, func, select, text, tuple_
 from longrecall import limits
 from longrecall.log import sessions, slots
 from longrecall.log.dialects import Number, among
-from longrecall.log.messages import CURRENT, ROWS, entry_of, rows_by_sequence
+from longrecall.log.messages import CURRENT, ROWS, entry_of, read_rows, rows_by_sequence
 from longrecall.log.schema import INSTRUCTING, messages
 from longrecall.log.users import UserRow
 from longrecall.messages import Message, Role, SortKey
@@ -76,7 +76,7 @@ def messages_of(db: Connection, refs: Collection[MessageRef]) -> dict[str | None
 
 def interrupted_texts(db: Connection, user: UserRow, session: str) -> list[str]:
     values = {"number": user.number, "session": user.hash(session), "limit": _MAX_INTERRUPTED}
-    return [entry_of(row).message.text for row in db.execute(_INTERRUPTED, values)]
+    return [entry_of(row).message.text for row in read_rows(db, _INTERRUPTED, values)]
 
 
 def sessions_with(db: Connection, user: UserRow, content_hashes: Collection[int]) -> list[str]:

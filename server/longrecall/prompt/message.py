@@ -9,7 +9,7 @@ from longrecall.formats import media
 from longrecall.formats.calls import merged, parts_of
 from longrecall.formats.carrying import carried, stands_alone
 from longrecall.messages import ChatMessage, Format, Message, Part, is_media, text_in
-from longrecall.text.tokens import count_tokens, head
+from longrecall.text.tokens import count_again, head
 
 REPLY_TOKENS = 3
 FRAMING_TOKENS = 4
@@ -40,7 +40,7 @@ class PromptMessage:
             if part:
                 at = next(number for number, text in enumerate(texts) if part in text)
                 texts[at] = texts[at].replace(part, "", 1)
-            self._tokens = self._overhead() + tokens + sum(map(count_tokens, texts))
+            self._tokens = self._overhead() + tokens + sum(map(count_again, texts))
         return self._tokens
 
     @property
@@ -62,7 +62,7 @@ class PromptMessage:
             texts = self._texts()
             if any(_surely_over(text, room) for text in texts):
                 return False
-            self._tokens = self._overhead() + sum(map(count_tokens, texts))
+            self._tokens = self._overhead() + sum(map(count_again, texts))
         return self.tokens <= room
 
     def within(self, room: int) -> Self:

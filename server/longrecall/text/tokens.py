@@ -28,6 +28,9 @@ _PIECE_CHARACTERS = 20_000
 _LAST_BOUNDARY = re.compile(r".*[^\W_](?=[ \n,.;\"，。])", re.DOTALL)
 _FORCED_CUT_TOKENS = 4
 
+_MIN_REMEMBERED_CHARACTERS, _MAX_REMEMBERED = 16, 50_000
+_counts: dict[bytes, int] = {}
+
 
 @cache
 def encoding() -> tiktoken.Encoding:
@@ -45,6 +48,18 @@ def count_tokens(text: str) -> int:
     if len(text) <= _PIECE_CHARACTERS:
         return len(encoding().encode_ordinary(text))
     return sum(len(encoding().encode_ordinary(piece)) + extra for piece, extra in _pieces(text))
+
+
+def count_again(text: str) -> int:
+    """Counts a text that the next turns will bring again. It remembers a hash, and not the text."""
+    if len(text) < _MIN_REMEMBERED_CHARACTERS:
+        return count_tokens(text)
+    digest = hashlib.blake2s(text.encode(errors="surrogatepass")).digest()
+    if (count := _counts.get(digest)) is None:
+        if len(_counts) >= _MAX_REMEMBERED:
+            _counts.clear()
+        count = _counts[digest] = count_tokens(text)
+    return count
 
 
 def head(text: str, tokens: int) -> str:
