@@ -139,7 +139,7 @@ def _files(folders: Sequence[Path]) -> list[Path]:
 def _listing(example: Example, names: Sequence[str], weight: float) -> Listing:
     values = dict(zip(SIGNALS, measure(example.candidates), strict=True))
     messages, evidence = (
-        np.array(example.candidates.fields["message"]),
+        np.array([passage.message for passage in example.candidates.passages]),
         set(example.question.evidence),
     )
     return Listing(

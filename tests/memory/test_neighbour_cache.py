@@ -25,4 +25,5 @@ def test_kept_passages_are_those_of_the_log_after_any_changes(memory, any_databa
             wanted = [*chance.sample(stored, len(stored) // 2), 1]
             expected = passages.around(db, user, wanted)
         for _ in range(2):
-            assert sorted(memory.indexer.neighbours.around(user, wanted)) == sorted(expected)
+            found = memory.indexer.neighbours.around(user, wanted)
+            assert sorted(each.passage for each in found) == sorted(expected)

@@ -19,7 +19,8 @@ from longrecall.ranking.signals import SIGNALS
 from longrecall.ranking.weights import WEIGHTS
 from longrecall.retrieval.query import parse_query
 from longrecall.text.features import FEATURES, features_of
-from longrecall.text.passages import Passage
+from longrecall.text.passages import Filter, Passage
+from longrecall.text.records import Candidate
 from longrecall.text.terms import bm25_weights
 
 WORDS = (
@@ -62,8 +63,10 @@ def candidates(draw):
 def test_only_admitted_passages_come_back_whatever_their_order(text, now, recent, found, barred):
     query = query_of(text, now, recent)
     corpus, vector = Corpus(20, dict.fromkeys(query.words[::2], 2)), np.float32([0, 0.8, 0.6])
+    found = [p._replace(tags="barred" if p.id in barred else "wanted") for p in found]
+    filter = Filter(tags=(frozenset(["wanted"]),))
     ranking, reverse = (
-        Ranking(Candidates(query, vector, each, corpus, lambda p: p.id not in barred, SCALE))
+        Ranking(Candidates(query, vector, map(Candidate.of, each), corpus, filter, SCALE))
         for each in (found, found[::-1])
     )
     hits = ranking.best(100, explain=True)

@@ -1,8 +1,7 @@
 """The passages retrieved for one query, as numpy columns in the order of their conversations."""
 
-from collections.abc import Callable, Iterable, Sequence
-from itertools import pairwise
-from operator import attrgetter, ne
+from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,9 +11,9 @@ from longrecall.ranking.calibration import Calibration
 from longrecall.ranking.corpus import Corpus
 from longrecall.ranking.query import Period, Query
 from longrecall.ranking.weights import WEIGHTS
-from longrecall.text.features import FEATURES
 from longrecall.text.flags import Flag
-from longrecall.text.passages import Passage
+from longrecall.text.passages import Filter
+from longrecall.text.records import RECORD, ROLES, Candidate
 from longrecall.text.terms import TERM
 from longrecall_embeddings import Vectors
 
@@ -28,8 +27,8 @@ _FLAG_BITS = np.array(list(Flag), np.uint32)[:, None]
 class Runs:
     """Groups consecutive passages that have the same key, such as a message or a session."""
 
-    def __init__(self, keys: Sequence[object]) -> None:
-        self.opens: Column = np.fromiter(map(ne, keys, (None, *keys)), bool, len(keys))
+    def __init__(self, keys: Column) -> None:
+        self.opens = _differs_from_last(keys)
         self.starts = self.opens.nonzero()[0]
         self.number = self.opens.cumsum() - 1
 
@@ -43,20 +42,20 @@ class Candidates:
         self,
         query: Query,
         vector: Vectors,
-        passages: Sequence[Passage],
+        found: Iterable[Candidate],
         corpus: Corpus,
-        admitted: Callable[[Passage], bool],
+        filter: Filter,
         calibration: Calibration,
         ending: Sequence[int] = (),
     ) -> None:
         """`vector` is centred. `ending` has the ids that end the previous session, newest first."""
         self.query, self.corpus, self.calibration = query, corpus, calibration
-        self.vector, self._admits, self._ending = vector, admitted, ending
-        self.passages = sorted(passages, key=attrgetter("session", "position"))
+        self.vector, self._filter, self._ending = vector, filter, ending
+        self._found = sorted(found, key=attrgetter("order"))
+        self.passages = [each.passage for each in self._found]
         self.size = len(self.passages)
-        self.fields: dict[str, Sequence[Any]] = dict.fromkeys(Passage._fields, ())
-        self.fields.update(zip(Passage._fields, zip(*self.passages, strict=True), strict=False))
-        self.admitted = self._booleans(map(admitted, self.passages))
+        self.records = np.frombuffer(b"".join([each.record for each in self._found]), RECORD)
+        self.admitted = self._admitted(filter)
         self._read_order()
         self._read_features()
         self._match_words()
@@ -68,9 +67,9 @@ class Candidates:
         """Whether it is a copy neither of a newer passage nor of the query."""
         self.eligible = self.admitted & self.original
 
-    def plus(self, more: Sequence[Passage]) -> "Candidates":
-        setting = self.corpus, self._admits, self.calibration, self._ending
-        return Candidates(self.query, self.vector, [*self.passages, *more], *setting)
+    def plus(self, more: Sequence[Candidate]) -> "Candidates":
+        setting = self.corpus, self._filter, self.calibration, self._ending
+        return Candidates(self.query, self.vector, [*self._found, *more], *setting)
 
     def has(self, flag: Flag) -> Column:
         return self._flags[flag]
@@ -99,31 +98,32 @@ class Candidates:
         last = self.before(self.messages.best(values))
         return last[self.messages.starts][self.messages.number]
 
-    def _booleans(self, values: Iterable[object]) -> Column:
-        return np.fromiter(values, bool, self.size)
+    def _admitted(self, filter: Filter) -> Column:
+        if filter != Filter(filter.roles):
+            return np.fromiter(map(filter.admits, self.passages), bool, self.size)
+        return np.array([role in (filter.roles or ROLES) for role in ROLES])[self.records["role"]]
 
     def _read_order(self) -> None:
-        self.messages, self.sessions = Runs(self.fields["sequence"]), Runs(self.fields["session"])
-        self.timestamps = np.array(self.fields["timestamp"], np.int64)
-        previous = np.array([id or 0 for id in self.fields["previous"]], np.int64)
+        records = self.records
+        self.messages, self.sessions = Runs(records["sequence"]), Runs(records["session"])
+        self.timestamps, previous = records["timestamp"], records["previous"]
         self.opens_session = previous == 0
         self.follows = np.zeros(self.size, bool)
         """Whether the passage before it here is the one before it in its session."""
-        self.follows[1:] = previous[1:] == np.array(self.fields["id"][:-1], np.int64)
+        self.follows[1:] = previous[1:] == records["id"][:-1]
         own = np.arange(self.size)
         back, on = own - self.follows, own + self.after(self.follows)
         self._windows = np.array([back[back], back, own, on, on[on]])
 
     def _read_features(self) -> None:
-        self.by_user = self._booleans(map("user".__eq__, self.fields["role"]))
-        speakers = list(zip(self.fields["role"], self.fields["name"], strict=True))
-        self.monologue = self.messages.opens & ~Runs(speakers).opens
+        records = self.records
+        self.by_user = records["role"] == ROLES.index("user")
+        self.monologue = self.messages.opens & ~_differs_from_last(records["speaker"])
         """Whether it begins a message that follows one by the same speaker."""
-        self.excerpt = self._booleans(self.fields["excerpt"])
-        self.features = np.frombuffer(b"".join(self.fields["features"]), FEATURES)
-        self.tokens = self.features["tokens"]
+        self.excerpt, self.lengths = records["excerpt"].copy(), records["terms"].copy()
+        self.features = records["features"]
+        self.tokens = self.features["tokens"].copy()
         self._flags = dict(zip(Flag, self.features["flags"] & _FLAG_BITS > 0, strict=True))
-        self.lengths = np.fromiter(map(len, self.fields["words"]), np.int64) // TERM.itemsize
         asks = self.has(Flag.ASKS)
         self.only_asks = self.has(Flag.ENDS_ASKING) & ~self.has(Flag.FIRST_PERSON)
         terse = (self.lengths <= _MATCHING["short_answer_words"]) & self.before(asks) & ~asks
@@ -135,17 +135,16 @@ class Candidates:
         self.fact_subject, self.fact_lasting = np.zeros((2, self.size))
         self.in_passing = np.zeros(self.size, bool)
         """Whether that fact is much closer to the query than the whole passage is."""
-        facts, texts = self.query.facts, self.fields["text"]
-        starts = self.messages.starts.tolist()
-        spans = {
-            self.fields["sequence"][start]: range(start, end)
-            for start, end in pairwise([*starts, self.size])
-        }
+        if not (facts := self.query.facts):
+            return
+        sequences = np.array([fact.sequence for fact in facts])
+        places, indices = np.divmod(
+            np.flatnonzero(sequences[:, None] == self.records["sequence"].copy()), self.size or 1
+        )
         stated: dict[int, int] = {}
-        for place, fact in enumerate(facts):
-            for index in spans.get(fact.sequence, ()):
-                if fact.text in texts[index]:
-                    stated.setdefault(index, place)
+        for place, index in zip(places.tolist(), indices.tolist(), strict=True):
+            if facts[place].text in self.passages[index].text:
+                stated.setdefault(index, place)
         if not stated:
             return
         at, best = np.array(list(stated)), [facts[place] for place in stated.values()]
@@ -156,18 +155,14 @@ class Candidates:
         self.in_passing[at] = lead > _MATCHING["in_passing_margin"]
 
     def _match_words(self) -> None:
-        words, term_weights, stored = (
-            self.query.words,
-            self.query.term_weights,
-            self.fields["words"],
-        )
+        words, term_weights = self.query.words, self.query.term_weights
         self.idf = np.array(
             [self.corpus.relative_idf(w) * term_weights[w] for w in words], np.float32
         )
         """For each word of the query: near 0 if it is everywhere, 1 if in one passage or none."""
         self.known = np.array([word in self.corpus.frequencies for word in words], bool)
         self.shares = self.idf * self.known / max(self.idf @ self.known, 1e-6)
-        held = np.frombuffer(b"".join(stored), TERM)["word"].copy()
+        held = np.frombuffer(b"".join([p.words for p in self.passages]), TERM)["word"].copy()
         matches = np.flatnonzero(np.array(words, np.uint32)[:, None] == held)
         rows, offsets = np.divmod(matches, max(len(held), 1))
         self.offsets = np.zeros((len(words), self.size), np.int32)
@@ -181,11 +176,11 @@ class Candidates:
         """Whether it only asks what the query asks."""
 
     def _match_meaning(self, vector: Vectors) -> None:
-        stored, blank = self.fields["vector"], bytes(2 * len(vector))
-        self.vectors = widen(b"".join([each or blank for each in stored])).reshape(-1, len(vector))
+        embedded, blank = self.records["embedded"], bytes(2 * len(vector))
+        stored = b"".join([passage.vector or blank for passage in self.passages])
+        self.vectors = widen(stored).reshape(-1, len(vector))
         self.meaning: Column = self.calibration.meaning(self.vectors @ vector)
-        if not all(stored):
-            embedded = self._booleans(stored)
+        if not embedded.all():
             usual = np.median(self.meaning[embedded]) if embedded.any() else 0.0
             # A passage that is not embedded yet is judged by the words that it shares.
             shared = self.coverage * self.idf.max(initial=0)
@@ -216,22 +211,28 @@ class Candidates:
                 id: 1 - back / (_MATCHING["end_of_session_decay"] * len(ending))
                 for back, id in enumerate(ending)
             }
-            self.ends = np.array([lateness.get(id, 0.0) for id in self.fields["id"]])
+            self.ends = np.array([lateness.get(passage.id, 0.0) for passage in self.passages])
         self.timely = self.in_period | self.speaks_of_period | (self.ends > 0)
         """Whether it belongs to the time that the query asks about."""
 
     def _newest_copies(self) -> Column:
         """For each passage, the newest in which its speaker says the same, in the same words."""
-        words, roles, names = self.fields["words"], self.fields["role"], self.fields["name"]
-        if len(set(words)) == self.size:
+        wordings = self.records["wording"].tolist()
+        if len(set(wordings)) == self.size:
             return np.arange(self.size)
         # "The first one" says something else after each question.
         answered = self.before(self.tokens) * self.short_answer
-        setting = self.features["text_hash"], answered, self.in_period, self.admitted
-        said = list(zip(words, roles, names, *(each.tolist() for each in setting), strict=True))
-        by_age = np.lexsort((self.fields["sequence"], self.timestamps)).tolist()
+        setting = answered, self.in_period, self.admitted
+        said = list(zip(wordings, *(each.tolist() for each in setting), strict=True))
+        by_age = np.lexsort((self.records["sequence"], self.timestamps)).tolist()
         newest = {said[index]: index for index in by_age}
         return np.fromiter(map(newest.__getitem__, said), np.intp, self.size)
+
+
+def _differs_from_last(keys: Column) -> Column:
+    differs = np.ones(len(keys), bool)
+    np.not_equal(keys[1:], keys[:-1], out=differs[1:])
+    return differs
 
 
 def widen(halves: bytes) -> Vectors:

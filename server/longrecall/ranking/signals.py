@@ -153,7 +153,7 @@ def key_words(candidates: Candidates) -> Column | float:
 def named_speaker(candidates: Candidates) -> Column | float:
     if not (named := candidates.query.speakers):
         return 0.0
-    return np.array([name == named[0] for name in candidates.fields["name"]]) / len(named)
+    return np.array([passage.name == named[0] for passage in candidates.passages]) / len(named)
 
 
 @_signal

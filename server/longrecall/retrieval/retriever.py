@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from operator import attrgetter
@@ -30,8 +30,8 @@ from longrecall.results import Hit
 from longrecall.retrieval.query import parse_query
 from longrecall.retrieval.titles import title_terms, with_title_terms
 from longrecall.store.indexer import Indexer
-from longrecall.text.features import text_hash_of
 from longrecall.text.passages import ANY_TAG, Filter, Passage, tags_of, wanted_tags
+from longrecall.text.records import Candidate
 from longrecall.text.terms import terms_in
 from longrecall_embeddings import Encoder, Vectors
 
@@ -41,6 +41,7 @@ RECENT_MESSAGES = 4
 """How many messages from the end of the conversation a query is read against."""
 
 _W = WEIGHTS.retrieval
+_WIDENING, _PASSAGES_A_RESULT = 4, 100
 _calibration_of = lru_cache(maxsize=2)(Calibration.measure)
 
 
@@ -92,28 +93,15 @@ class Retriever:
         self, user: UserRow, parsed: ParsedQuery, wanted: int, shown: Collection[str] = ()
     ) -> Candidates:
         """Returns enough candidates for about `wanted` hits, but no message of `shown`."""
-        query, vector, corpus, filter, every_role, ending, titled = parsed
+        query, vector, corpus, filter, _, ending, titled = parsed
         vector = self._calibration.centre(vector)
-        # Testing each point's role would double the cost of a search, so only do it if it matters.
-        searched = replace(filter, roles=None) if every_role else filter
-        # A question that is stored already finds itself, which must not cost a candidate.
-        own = user.passages - corpus.passages
-        limit = min(max(_W["candidates"], wanted) + own, _W["max_candidates"])
         # A request shares few words with the messages that bear on it, so its facts lead there.
         known = {*ending, *titled, *self._stating(query.facts[: _W["facts_to_fetch"]])}
-        while True:
-            found = self._indexer.search(user, _searches(query, vector, corpus, searched, limit))
-            hits = self._indexer.neighbours.with_ids(user, set().union(*found))
-            kept = [_without_copies(hits[id] for id in ids if id in hits) for ids in found]
-            kept = [[hit for hit in each if hit.message not in shown] for each in kept]
-            full = [each for each, ids in zip(kept, found, strict=True) if len(ids) == limit]
-            if limit == _W["max_candidates"] or not _crowded(full, wanted):
-                break
-            limit = min(4 * limit, _W["max_candidates"])
-        known.update(hit.id for each in kept for hit in each)
-        read = self._checked(self._indexer.neighbours.around(user, known), filter)
-        unseen = [with_title_terms(p, titled) for p in read if p.message not in shown]
-        return Candidates(query, vector, unseen, corpus, filter.admits, self._calibration, ending)
+        known.update(self._search(user, parsed._replace(vector=vector), wanted, shown))
+        read = self._usable(self._indexer.neighbours.around(user, known), filter, shown)
+        if titled:
+            read = [with_title_terms(each, titled) for each in read]
+        return Candidates(query, vector, read, corpus, filter, self._calibration, ending)
 
     def rank(
         self, user: UserRow, candidates: Candidates, filter: Filter, shown: Collection[str] = ()
@@ -128,10 +116,10 @@ class Retriever:
             return ranking
         vector = np.frombuffer(best.vector, "<f2").astype(np.float32)
         [found] = self._indexer.search(user, [Search(vector, filter, _W["like_the_best"])])
-        new = set(found).difference(candidates.fields["id"])
+        new = set(found).difference(candidates.records["id"].tolist())
         read = self._indexer.neighbours.with_ids(user, new).values()
-        corrections = [p for p in read if may_correct(p, best) and p.message not in shown]
-        corrections = self._checked(corrections, filter)
+        corrections = [each for each in read if may_correct(each.passage, best)]
+        corrections = self._usable(corrections, filter, shown)
         return Ranking(candidates.plus(corrections)) if corrections else ranking
 
     def fill_in(self, user: UserRow, hits: Sequence[Hit]) -> None:
@@ -144,6 +132,33 @@ class Retriever:
             metadata = {each.id: each.metadata for _, each in map(messages.entry_of, whole)}
         for hit in tagged:
             hit.metadata = metadata.get(hit.id)
+
+    def _search(
+        self, user: UserRow, parsed: ParsedQuery, wanted: int, shown: Collection[str]
+    ) -> list[int]:
+        """Returns the ids of the best passages. If copies crowd out others, it looks further."""
+        query, vector, corpus, filter, every_role, *_ = parsed
+        # Testing each point's role would double the cost of a search, so only do it if it matters.
+        filter = replace(filter, roles=None) if every_role else filter
+        # A question that is stored already finds itself, which must not cost a candidate.
+        own, most = user.passages - corpus.passages, _W["max_candidates"]
+        limit, fetched = min(max(_W["candidates"], wanted) + own, most), 0
+        while True:
+            if limit > fetched:
+                # Among many passages, further results cost less than a second search would.
+                ahead = user.passages > limit * _PASSAGES_A_RESULT or fetched
+                fetched = min(limit * _WIDENING if ahead else limit, most)
+                lists = self._indexer.search(
+                    user, _searches(query, vector, corpus, filter, fetched)
+                )
+            found = [ids[:limit] for ids in lists]
+            hits = self._indexer.neighbours.with_ids(user, set().union(*found))
+            kept = [_without_copies([hits[id] for id in ids if id in hits]) for ids in found]
+            kept = [[hit for hit in each if hit.passage.message not in shown] for each in kept]
+            full = [each for each, ids in zip(kept, found, strict=True) if len(ids) == limit]
+            if limit == most or not _crowded(full, wanted):
+                return [hit.passage.id for each in kept for hit in each]
+            limit = min(limit * _WIDENING, most)
 
     def _embed(self, text: str) -> Vectors:
         """If the model fails, gives a vector with no subject, so that the words alone decide."""
@@ -160,11 +175,17 @@ class Retriever:
         with self._log.read() as db:
             return passages.opening_ids(db, [fact.sequence for fact in facts])
 
-    def _checked(self, found: list[Passage], filter: Filter) -> list[Passage]:
+    def _usable(
+        self, found: list[Candidate], filter: Filter, shown: Collection[str]
+    ) -> list[Candidate]:
+        """Leaves out the messages of `shown`, and checks the tags that only a message can tell."""
+        if shown:
+            found = [each for each in found if each.passage.message not in shown]
         if not filter.tags:
             return found
         with self._log.read() as db:
-            return with_tags_checked(db, found, filter)
+            checked = with_tags_checked(db, [each.passage for each in found], filter)
+        return [each._replace(passage=p) for each, p in zip(found, checked, strict=True)]
 
 
 def _filter_of(lookup: Lookup) -> Filter:
@@ -194,27 +215,24 @@ def _searches(
     return searches
 
 
-def _without_copies(hits: Iterable[Passage]) -> list[Passage]:
+def _without_copies(hits: list[Candidate]) -> list[Candidate]:
     """Keeps the newest few of each wording, since each may have had another answer."""
-    copies, kept = Counter[object](), []
-    for hit in sorted(hits, key=attrgetter("timestamp", "sequence"), reverse=True):
-        wording = _wording_of(hit)
-        copies[wording] += 1
+    if len(hits) - len({hit.wording for hit in hits}) < _W["copies"]:
+        return hits
+    copies, kept, most = dict[int, int](), [], _W["copies"]
+    for hit in sorted(hits, key=attrgetter("passage.timestamp", "passage.sequence"), reverse=True):
+        count = copies[hit.wording] = copies.get(hit.wording, 0) + 1
         # Only its message can tell whether a filter admits a passage with too many tags.
-        if copies[wording] <= _W["copies"] or hit.tags == ANY_TAG:
+        if count <= most or hit.passage.tags == ANY_TAG:
             kept.append(hit)
     return kept
 
 
-def _wording_of(passage: Passage) -> object:
-    return passage.words, passage.role, passage.name, text_hash_of(passage.features)
-
-
-def _crowded(full: list[list[Passage]], wanted: int) -> bool:
+def _crowded(full: list[list[Candidate]], wanted: int) -> bool:
     """Whether copies, recent turns or a few long messages have filled these searches' results."""
-    if any(len(set(map(_wording_of, hits))) < _W["candidates"] // 4 for hits in full):
+    if any(len({hit.wording for hit in hits}) < _W["candidates"] // 4 for hits in full):
         return True
-    messages = {hit.sequence for hits in full for hit in hits}
+    messages = {hit.passage.sequence for hits in full for hit in hits}
     return bool(full) and len(messages) * _W["messages_per_hit"] < wanted
 
 

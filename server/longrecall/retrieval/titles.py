@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from longrecall.log import titles
 from longrecall.log.users import UserRow
-from longrecall.text.passages import Passage
+from longrecall.text.records import Candidate
 from longrecall.text.terms import TERM
 
 _MAX_SESSIONS = 5
@@ -27,10 +27,9 @@ def title_terms(
     return openings, counts
 
 
-def with_title_terms(passage: Passage, titled: Mapping[int, set[int]]) -> Passage:
-    if passage.id not in titled:
-        return passage
+def with_title_terms(candidate: Candidate, titled: Mapping[int, set[int]]) -> Candidate:
+    if (passage := candidate.passage).id not in titled:
+        return candidate
     missing = titled[passage.id].difference(np.frombuffer(passage.words, TERM)["word"].tolist())
-    return passage._replace(
-        words=passage.words + np.array([(t, 1) for t in missing], TERM).tobytes()
-    )
+    words = passage.words + np.array([(term, 1) for term in missing], TERM).tobytes()
+    return Candidate.of(passage._replace(words=words))

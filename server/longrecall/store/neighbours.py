@@ -6,15 +6,16 @@ less the sessions that it adds to. Any other change of the revision drops it.
 
 import threading
 from collections import OrderedDict, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from longrecall.log import Log, passages
 from longrecall.log.users import UserRow
 from longrecall.text.passages import Change, Passage
+from longrecall.text.records import Candidate
 
 _MAX_BYTES = 48 * 1024 * 1024
-_OBJECT_BYTES = 2000
+_OBJECT_BYTES = 2400
 """What a passage takes beside its text, terms and tags, with a vector of the usual size."""
 
 
@@ -22,18 +23,18 @@ _OBJECT_BYTES = 2000
 class _Kept:
     version: tuple[int, int]
     """The user's number and revision."""
-    passages: dict[int, Passage] = field(default_factory=dict)
+    passages: dict[int, Candidate] = field(default_factory=dict)
     around: dict[int, list[int]] = field(default_factory=dict)
     """The ids of a passage and its neighbours, for each passage whose neighbours are all here."""
     by_session: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
     size: int = _OBJECT_BYTES
 
-    def add(self, wanted: Iterable[int], read: Sequence[Passage]) -> None:
-        for passage in read:
-            if self.passages.setdefault(passage.id, passage) is passage:
-                self.by_session[passage.session].append(passage.id)
-                self.size += _size_of(passage)
-        before = {each.id: each.previous or 0 for each in read}
+    def add(self, wanted: Iterable[int], read: Mapping[int, Candidate]) -> None:
+        for id, each in read.items():
+            if self.passages.setdefault(id, each) is each:
+                self.by_session[each.passage.session].append(id)
+                self.size += _size_of(each.passage)
+        before = {id: each.passage.previous or 0 for id, each in read.items()}
         after = {previous: id for id, previous in before.items()}
         for id in before.keys() & wanted:
             self.around[id] = near = [id]
@@ -47,7 +48,7 @@ class _Kept:
     def drop(self, session: str) -> None:
         for id in self.by_session.pop(session, ()):
             self.around.pop(id, None)
-            self.size -= _size_of(self.passages.pop(id))
+            self.size -= _size_of(self.passages.pop(id).passage)
 
 
 class NeighbourCache:
@@ -57,16 +58,18 @@ class NeighbourCache:
         self._size = 0
         self._lock = threading.Lock()
 
-    def around(self, user: UserRow, ids: Collection[int]) -> list[Passage]:
+    def around(self, user: UserRow, ids: Collection[int]) -> list[Candidate]:
         """Returns those of these passages that are this user's, with their neighbours."""
         return list(self._read(user, ids, neighbours=True).values())
 
-    def with_ids(self, user: UserRow, ids: Collection[int]) -> dict[int, Passage]:
+    def with_ids(self, user: UserRow, ids: Collection[int]) -> dict[int, Candidate]:
         """Returns them alone. Their neighbours are read too, since most are asked for next."""
         found = self._read(user, ids, neighbours=False)
         return {id: found[id] for id in ids if id in found}
 
-    def _read(self, user: UserRow, ids: Collection[int], *, neighbours: bool) -> dict[int, Passage]:
+    def _read(
+        self, user: UserRow, ids: Collection[int], *, neighbours: bool
+    ) -> dict[int, Candidate]:
         version = user.number, user.revision
         with self._lock:
             kept = self._take(user.id)
@@ -79,8 +82,8 @@ class NeighbourCache:
             found = {id: kept.passages[id] for id in wanted}
         if missing:
             with self._log.read() as db:
-                read = passages.around(db, user, missing)
-            found.update((passage.id, passage) for passage in read)
+                read = {p.id: Candidate.of(p) for p in passages.around(db, user, missing)}
+            found |= read
             with self._lock:
                 # After a commit or an erasure meanwhile, what was read may be out of date.
                 if self._users.get(user.id) is kept and kept.version == version:
