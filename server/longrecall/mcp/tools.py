@@ -41,7 +41,9 @@ _INSTRUCTIONS = (
 )
 _WHEN = "%A %Y-%m-%d %H:%M"
 _PAGE = 50
-_BUDGET, _HALVINGS = 1500, 5
+_BUDGET, _TRIES = 1500, 5
+_FULL = 0.88
+"""An answer that takes this share of its budget is not worth another recall."""
 _SHOWN_MENTIONS = 25
 _PINNED = "A pinned fact comes with every recall, whatever the query."
 
@@ -92,16 +94,21 @@ class Tools:
         For a task, such as "Give me a recipe", pass the user's request as it stands.
         """
         budget = budget or _BUDGET
-        if _tokens_of(answer := self._recalled(query, budget)) <= budget:
+        answer, room = self._recalled(query, budget)
+        if (size := _tokens_of(answer)) <= budget:
             return answer
         # Ids, times and JSON take tokens too. The ranker, asked again, knows best what to drop.
-        answer, fits, too_much = answer.model_copy(update={"facts": [], "messages": []}), 0, budget
-        for _ in range(_HALVINGS):
-            room = (fits + too_much) // 2
-            if _tokens_of(smaller := self._recalled(query, room)) <= budget:
-                answer, fits = smaller, room
-            else:
+        answer, fits, too_much = answer.model_copy(update={"facts": [], "messages": []}), 0, room
+        for _ in range(_TRIES):
+            guess = int(room * budget / size * (1 + _FULL) / 2)
+            room = guess if fits < guess < too_much else (fits + too_much) // 2
+            smaller, _ = self._recalled(query, room)
+            if (size := _tokens_of(smaller)) > budget:
                 too_much = room
+                continue
+            answer, fits = smaller, room
+            if size >= budget * _FULL:
+                break
         return answer
 
     def forget(
@@ -181,18 +188,20 @@ class Tools:
         """
         return Forgotten(deleted=self._call(lambda: self._memory.facts.dismiss(self._user, id)))
 
-    def _recalled(self, query: str, room: int) -> Recalled:
+    def _recalled(self, query: str, room: int) -> tuple[Recalled, int]:
+        """Also returns how many tokens it would take in a prompt."""
         recall = partial(self._memory.recall, self._user, query, timezone=self._zone.key)
         found = self._call(lambda: recall(budget=room, recall_budget=room))
         # A fact that is all of a message would only repeat it.
         texts = {hit.text for hit in found.recalled}
         facts = [f for f in found.facts if f.text not in texts or f.pinned or f.kind != "fact"]
-        return Recalled(
+        answer = Recalled(
             now=self._time(datetime.now(self._zone)),
             facts=list(map(self._known, facts)),
             confidence=round(found.confidence, 2),
             messages=list(map(self._message, found.recalled)),
         )
+        return answer, found.tokens
 
     def _message(self, hit: Hit) -> RecalledMessage:
         speaker = f"{hit.role} ({hit.name})" if hit.name else hit.role
