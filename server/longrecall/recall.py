@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 
 from longrecall.formats import convert
 from longrecall.jobs.cutter import Cutter
+from longrecall.jobs.embedder import Embedder
 from longrecall.jobs.priority import PriorityGate
 from longrecall.log import Log, messages, sessions
 from longrecall.log.sessions import SessionState
@@ -79,6 +80,7 @@ class Recaller:
     facts: FactRetriever
     summariser: Summariser
     cutter: Cutter
+    embedder: Embedder
     priority: PriorityGate
 
     def recall(self, user: UserRow, request: RecallRequest, context: RecallContext) -> Recalled:
@@ -88,8 +90,7 @@ class Recaller:
 
         block, confidence = prompt.block, 0.0
         if prompt.room_to_recall >= _MIN_BLOCK_TOKENS and block is not context.block:
-            # This waits if a large write of this user is still being cut into passages.
-            user = self.cutter.make_searchable(user)
+            user = self._caught_up(user, request.session)
             with self.priority.urgent():
                 block, confidence = self._remember(user, request, session, prompt, context)
         prompt = budget.with_block(prompt, block)
@@ -97,7 +98,7 @@ class Recaller:
         return Recalled(recall, prompt, session.state.history_version)
 
     def search(self, user: UserRow, request: SearchRequest) -> list[Hit]:
-        user, recent = self.cutter.make_searchable(user), []
+        user, recent = self._caught_up(user, request.session), []
         with self.priority.urgent():
             if request.session:
                 with self.log.read() as db:
@@ -110,6 +111,10 @@ class Recaller:
             hits = ranking.best(request.top_k, request.explain)
             self.retriever.fill_in(user, hits)
             return hits
+
+    def _caught_up(self, user: UserRow, session: str | None) -> UserRow:
+        """Waits until a large write is cut into passages, and briefly for a small one's vectors."""
+        return self.embedder.wait_for_latest(self.cutter.make_searchable(user), session)
 
     def _remember(
         self,

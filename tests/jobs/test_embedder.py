@@ -1,13 +1,16 @@
 import json
 import shutil
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from longrecall.jobs import embedder
 from longrecall.memory import Memory
 from longrecall_embeddings import ModelError
+from tests.facts.known import PEANUTS, RECIPE, recalled
 from tests.made_up import ids, said
 from tests.serving import eventually
 
@@ -32,6 +35,26 @@ def test_words_find_a_message_when_the_model_fails_on_it_and_on_the_query(
     assert "guards the shed" in str(memory.recall("ana", "Where is the gnome?").messages)
     assert "The model failed" in caplog.text
     assert "File " not in caplog.text
+
+
+def test_a_recall_in_another_session_waits_for_a_fact_that_was_just_stored(
+    memory, stalled_model, monkeypatch
+):
+    monkeypatch.setattr(embedder, "_MAX_WAIT_SECONDS", 60)
+    with ThreadPoolExecutor(1) as thread:
+        with stalled_model() as reached:
+            memory.add("ana", "monday", [said(PEANUTS)])
+            reached.wait()
+            assert memory.recall("ana", RECIPE, session="monday").pending == 1
+            recalling = thread.submit(recalled, memory, session="friday")
+            assert not wait([recalling], 0.2).done
+        assert recalling.result() == {PEANUTS}
+
+
+def test_a_recall_goes_on_without_a_model_that_hangs(memory, stalled_model):
+    with stalled_model():
+        memory.add("ana", "monday", [said(PEANUTS)])
+        assert [hit.text for hit in memory.recall("ana", "peanuts").recalled] == [PEANUTS]
 
 
 def test_a_document_is_found_but_gives_no_fact_or_instruction(memory):

@@ -32,6 +32,7 @@ logger = logging.getLogger(__name__)
 
 _THREADS = min(usable_cores(), 8)
 _PASSAGES_A_TURN = 16 * _THREADS
+_MAX_AWAITED, _MAX_WAIT_SECONDS = 20, 0.3
 
 
 class Embedder(Job):
@@ -80,6 +81,21 @@ class Embedder(Job):
                         )
                 # Another replica does not announce its progress, so this looks again now and then.
                 self._progress.wait(0.25)
+
+    def wait_for_latest(self, user: UserRow, session: str | None) -> UserRow:
+        """Waits briefly for what the user has just said, so that a recall finds its facts.
+
+        What they said in this session stands in the prompt anyway. Returns their row as it is then.
+        """
+        if not 0 < user.pending <= _MAX_AWAITED or self.failure:
+            return user
+        with self._log.read() as db:
+            sequences = backlog.outside(db, user, session or "")
+        if sequences:
+            with self._progress:
+                self._progress.wait_for(lambda: not self._any_waiting(sequences), _MAX_WAIT_SECONDS)
+        with self._log.read() as db:
+            return users.numbered(db, user.number) or UserRow(user.id)
 
     def _any_waiting(self, sequences: Sequence[int]) -> bool:
         with self._log.read() as db:

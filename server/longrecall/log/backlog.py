@@ -22,6 +22,11 @@ _LISTED = among(_c.sequence, "sequences")
 _IN_QUEUE = _c.queue == bindparam("queue")
 _NEXT = select(func.min(_c.sequence)).where(_IN_QUEUE, _c.sequence >= bindparam("key"))
 _WAITING = select(exists().where(_LISTED, _c.queue != Queue.FAILED.value))
+_ELSEWHERE = select(_c.sequence).where(
+    of_user(_c.sequence, bindparam("number", type_=Number)),
+    _c.queue != Queue.FAILED.value,
+    exists().where(messages.c.sequence == _c.sequence, messages.c.session_hash != bindparam("own")),
+)
 _FINISHED = (
     backlog.delete()
     .where(
@@ -124,5 +129,11 @@ def count(db: Connection, queue: Queue, user: UserRow | None = None) -> int:
     ).scalar_one()
 
 
+def outside(db: Connection, user: UserRow, session: str) -> list[int]:
+    """Returns the user's waiting messages that are not of this session."""
+    values = {"number": user.number, "own": user.hash(session)}
+    return [sequence for (sequence,) in fetch(db, _ELSEWHERE, values)]
+
+
 def any_waiting(db: Connection, sequences: Sequence[int]) -> bool:
-    return bool(db.scalar(_WAITING, {"sequences": list(sequences)}))
+    return bool(fetch(db, _WAITING, {"sequences": list(sequences)})[0][0])

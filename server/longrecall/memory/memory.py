@@ -81,8 +81,9 @@ class Memory(Editing):
             jobs.append(Extractor(log, committer, encoder, self._llm, settings.extract_model))
 
         summariser = Summariser(log, summary_worker, priority)
+        known = FactRetriever(log, fact_cache)
         self._recaller = Recaller(
-            log, self.retriever, FactRetriever(log, fact_cache), summariser, cutter, priority
+            log, self.retriever, known, summariser, cutter, embedder, priority
         )
         self._writer = Writer(
             committer, cutter, embedder, encoder, priority, extracts=bool(settings.extract_model)
