@@ -33,6 +33,7 @@ logger = logging.getLogger(__name__)
 _THREADS = min(usable_cores(), 8)
 _PASSAGES_A_TURN = 16 * _THREADS
 _MAX_AWAITED, _MAX_WAIT_SECONDS = 20, 0.3
+_HEAD_START_SECONDS = 0.01
 
 
 class Embedder(Job):
@@ -53,6 +54,7 @@ class Embedder(Job):
         self._queues = itertools.cycle([Queue.LIVE, Queue.BULK])
         self._last_served = dict.fromkeys(Queue, 0)
         self._progress = threading.Condition()
+        self._busy, self._awaited = False, threading.Event()
         self._threads = ThreadPoolExecutor(_THREADS, "Embedding")
 
     def finish(self) -> None:
@@ -66,6 +68,7 @@ class Embedder(Job):
         # The cause of an earlier failure may be gone, and so may that of a single new one, such as
         # a connection that was lost in an outage.
         earlier, new = {cutter.failure, self.failure}, set[Failure]()
+        self._awaited.set()
         with self._progress:
             while self._any_waiting(sequences):
                 if self.stopping.is_set():
@@ -92,6 +95,7 @@ class Embedder(Job):
         with self._log.read() as db:
             sequences = backlog.outside(db, user, session or "")
         if sequences:
+            self._awaited.set()
             with self._progress:
                 self._progress.wait_for(lambda: not self._any_waiting(sequences), _MAX_WAIT_SECONDS)
         with self._log.read() as db:
@@ -103,7 +107,13 @@ class Embedder(Job):
 
     def step(self) -> bool:
         """The queues take turns, and in each the users do, so that no load starves another."""
-        return any(self._serve(next(self._queues)) for _ in range(2))
+        if not self._busy:
+            # A recall usually follows a write at once, and is faster with the cores to itself.
+            self._awaited.wait(_HEAD_START_SECONDS)
+            self._priority.give_way()
+        self._awaited.clear()
+        self._busy = any(self._serve(next(self._queues)) for _ in range(2))
+        return self._busy
 
     def _serve(self, queue: Queue) -> bool:
         tried: set[int] = set()
