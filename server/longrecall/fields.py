@@ -103,7 +103,8 @@ def _check_nesting(value: object, levels: int) -> None:
         if not levels:
             raise ValueError(f"is nested more than {limits.NESTING} levels deep")
         for inner in value.values() if isinstance(value, dict) else value:
-            _check_nesting(inner, levels - 1)
+            if not isinstance(inner, str):
+                _check_nesting(inner, levels - 1)
 
 
 def _whole_characters(text: str) -> str:

@@ -83,7 +83,9 @@ def bm25_weights(text: str) -> bytes:
     """Returns a passage's distinct terms with their weights, as an array of TERM."""
     stems, identifiers = words_of(text)
     damping = _K1 * (1 - _B + _B * len(stems) / _USUAL_LENGTH)
-    counts = Counter(stems) | Counter(identifiers)
+    counts = Counter(stems)
+    if identifiers:
+        counts |= Counter(identifiers)
     if language_of(text) == "German":
         german = german_stems(text)
         counts |= Counter(german[stem] for stem in stems)
@@ -98,8 +100,8 @@ def terms_in(text: str) -> set[int]:
 def language_of(text: str) -> Literal["English", "German", "unknown"]:
     """Goes by stop words and umlauts, so a few bare words have no known language."""
     words = WORD.findall(text.lower())
-    english = sum(word in _ENGLISH for word in words)
-    german = sum(word in _GERMAN for word in words) + bool(_UMLAUTS.search(text))
+    english = sum(map(_ENGLISH.__contains__, words))
+    german = sum(map(_GERMAN.__contains__, words)) + bool(_UMLAUTS.search(text))
     # Some English stop words, such as "in" and "was", are German too.
     return "German" if german and 2 * german >= english else "English" if english else "unknown"
 
