@@ -38,9 +38,12 @@ def encoding() -> tiktoken.Encoding:
     if hashlib.sha256(table).hexdigest() != _TABLE_SHA256:
         raise SetupError(f"{_TABLE} is damaged. Install longrecall again.")
     ranks = {base64.b64decode(token): rank for rank, token in enumerate(table.split()[::2])}
-    return tiktoken.Encoding(
+    made = tiktoken.Encoding(
         "o200k_base", pat_str=_PATTERN, mergeable_ranks=ranks, special_tokens={}
     )
+    # tiktoken has made its own copy, and would keep this one only for pickling.
+    ranks.clear()
+    return made
 
 
 def count_tokens(text: str) -> int:
