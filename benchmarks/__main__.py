@@ -9,6 +9,7 @@ import click
 
 from benchmarks import (
     capacity,
+    integrations,
     interfaces,
     load,
     peers,
@@ -28,6 +29,7 @@ _PARTS = {
     "interfaces": interfaces.measure,
     "strategies": lambda history, scratch: strategies.measure(),
     "proxy": lambda history, scratch: proxy.measure(),
+    "integrations": lambda history, scratch: integrations.measure(scratch),
     "prefix": lambda history, scratch: prefix.measure(),
     "postgres": postgres.measure,
     "capacity": capacity.measure,

@@ -1,6 +1,7 @@
 """Each thing that users do, through each way in, for a small history and a large one."""
 
 import asyncio
+import itertools
 import os
 import shutil
 import subprocess
@@ -24,7 +25,7 @@ def measure(history, scratch):
             "Memory.recall": _each(lambda user: memory.recall(user, next(queries)), 60),
         }
     with server_process(data) as server, Client(data=data) as client:
-        wire = Wire(server)
+        wire, numbers = Wire(server), itertools.count(2)
 
         def command(*arguments):
             subprocess.run([*COMMAND, *map(str, arguments)], check=True, capture_output=True)
@@ -44,6 +45,15 @@ def measure(history, scratch):
         def correct(user):
             message = client.messages(user, "s1", limit=1).messages[0]
             client.correct(user, message.id, next(queries))
+
+        def add_fact(user):
+            client.facts.add(user, f"I keep asking: {next(queries)}")
+            wire.recall(user, next(queries))
+
+        def say_fact(user):
+            said = {"role": "user", "content": f"I have {next(numbers)} cats."}
+            client.add(user, "cats", [said], wait=True)
+            wire.recall(user, next(queries))
 
         def ask(user):
             command("recall", next(queries), "--user", user, "--data", data)
@@ -65,6 +75,9 @@ def measure(history, scratch):
             **_page(server, queries),
             "list 100 sessions": _each(get("sessions"), 20),
             "list 100 messages": _each(get("sessions/s1/messages"), 20),
+            "list 100 facts": _each(get("facts"), 20),
+            "add a fact, then recall": _each(add_fact, 5),
+            "say a fact, then recall": _each(say_fact, 5),
             "find a subject to forget": _each(lambda user: client.mentions(user, "painting"), 2),
             "export": _each(get("export"), 1),
             "correct a message": _each(correct, 5),

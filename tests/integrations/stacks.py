@@ -11,6 +11,11 @@ class Stack:
         self.memory, self.user = memory, user
         self.during_tool = lambda: None
 
+    @property
+    def held(self):
+        """All that the framework itself keeps of the last conversation."""
+        return str(self._held())
+
     def tool(self):
         def tide(port: str) -> str:
             """Gives the time of high water."""
@@ -42,7 +47,7 @@ class OpenAIAgents(Stack):
                 pass
         else:
             result = await Runner.run(self.agent, text, session=kept, run_config=kept.run_config)
-        self.held = str(result.to_input_list())
+        self._held = result.to_input_list
 
 
 class LangChain(Stack):
@@ -64,7 +69,7 @@ class LangChain(Stack):
                 pass
         else:
             await self.agent.ainvoke(asked, config)
-        self.held = str(list(self.agent.get_state_history(config)))
+        self._held = lambda: list(self.agent.get_state_history(config))
 
 
 class PydanticAI(Stack):
@@ -88,4 +93,5 @@ class PydanticAI(Stack):
                 await result.get_output()
         else:
             result = await self.agent.run(text, **options)
-        self.held = self.histories[session] = result.all_messages_json().decode()
+        self.histories[session] = result.all_messages_json().decode()
+        self._held = lambda: self.histories[session]
