@@ -62,6 +62,20 @@ def test_the_assistants_words_are_found_when_they_are_asked_for(busy_person):
     assert reader.first("What kind of novels do I like?") == talk[0]
 
 
+def test_a_long_answer_that_is_asked_for_comes_with_its_other_half(busy_person):
+    answer = (
+        "To bleed a radiator, switch the heating off and let the radiator cool. Hold a cloth under "
+        "the bleed valve at the top of the radiator, and turn the radiator key a quarter turn. Air "
+        "hisses out of the radiator first, and once water follows you can close the valve again. "
+        "Afterwards go to the cupboard and look at the dial. If the needle has dropped, open the "
+        "two taps on the silver hose until it climbs back, and shut both firmly. It should settle "
+        "at 1.2 bar when everything is cold, and anything over 2.5 means that you have added too "
+        "much and must let some out."
+    )
+    plumber = busy_person(session("r", 30, "The bedroom stays cold.", answer))
+    assert answer in plumber.recalled("what did you tell me about bleeding radiators?", budget=300)
+
+
 def test_a_named_speakers_words_come_first(person):
     said = "I adopted a dog called Rex.", "Lovely! I adopted a dog called Bo."
     friends = person(session("s", 1, *said, names=("Zoë O'Neil", "will")))

@@ -124,11 +124,14 @@ class Ranking:
         short = candidates.short_answer
         linked = short | candidates.messages.best(candidates.after(short))
         linked[[index for index, found in self._corrections.items() if any(found)]] = True
+        rests = {index: self._rest_of_answer(index) for index in order[:1].tolist()}
+        linked[[index for index, rest in rests.items() if rest]] = True
         for index, is_linked in zip(order.tolist(), linked[order].tolist(), strict=True):
             scored = self._scored(index, explain)
             if is_linked:
                 certain, possible = self._corrections.get(index, ([], []))
-                context = self._all_scored(self._question_and_answer(index) + possible, explain)
+                partners = self._question_and_answer(index) + rests.get(index, [])
+                context = self._all_scored(partners + possible, explain)
                 corrections = self._all_scored(certain, explain)
                 scored = scored._replace(context=context, corrections=corrections)
             yield scored
@@ -142,6 +145,17 @@ class Ranking:
         following = messages.starts[messages.number[index] + 1 :][:1].tolist()
         partners += [start for start in following if candidates.short_answer[start]]
         return [partner for partner in partners if candidates.admitted[partner]]
+
+    def _rest_of_answer(self, index: int) -> list[int]:
+        """If the query asks what the assistant said, returns the passages beside this in its reply.
+
+        The detail that is wanted often shares no word with the question.
+        """
+        candidates, message = self.candidates, self.candidates.messages.number
+        if candidates.query.about != "assistant" or candidates.by_user[index]:
+            return []
+        beside = (each for each in (index + 1, index - 1) if 0 <= each < candidates.size)
+        return [n for n in beside if message[n] == message[index] and candidates.eligible[n]]
 
     def _all_scored(self, indices: Iterable[int], explain: bool) -> tuple[ScoredPassage, ...]:
         return tuple(self._scored(index, explain) for index in indices)
