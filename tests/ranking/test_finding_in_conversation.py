@@ -72,8 +72,10 @@ def test_a_long_answer_that_is_asked_for_comes_with_its_other_half(busy_person):
         "at 1.2 bar when everything is cold, and anything over 2.5 means that you have added too "
         "much and must let some out."
     )
-    plumber = busy_person(session("r", 30, "The bedroom stays cold.", answer))
-    assert answer in plumber.recalled("what did you tell me about bleeding radiators?", budget=300)
+    rooms = "hall", "kitchen", "attic", "study", "cellar", "porch", "garage", "bathroom"
+    others = [text for room in rooms for text in (room, f"The {room} could take a radiator.")]
+    plumber = busy_person(session("r", 30, "It stays cold.", answer), session("o", 40, *others))
+    assert answer in plumber.recalled("what did you tell me about bleeding radiators?", budget=250)
 
 
 def test_a_named_speakers_words_come_first(person):
