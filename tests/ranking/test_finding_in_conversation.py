@@ -70,7 +70,7 @@ def test_a_long_answer_that_is_asked_for_comes_with_its_other_half(busy_person):
         "Afterwards go to the cupboard and look at the dial. If the needle has dropped, open the "
         "two taps on the silver hose until it climbs back, and shut both firmly. It should settle "
         "at 1.2 bar when everything is cold, and anything over 2.5 means that you have added too "
-        "much and must let some out."
+        "much and must let some out. A dial that keeps falling over a week points to a leak."
     )
     rooms = "hall", "kitchen", "attic", "study", "cellar", "porch", "garage", "bathroom"
     others = [text for room in rooms for text in (room, f"The {room} could take a radiator.")]
