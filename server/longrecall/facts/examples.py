@@ -12,18 +12,18 @@ _TRANSLATIONS = _DATA / "fact-translations.txt"
 class Example(NamedTuple):
     text: str
     label: str
-    subject: str
-    """This is empty if the example has no subject."""
+    subjects: tuple[str, ...]
+    """An example may bear on several subjects, as diabetes does on health and food, or on none."""
 
 
 def read_examples() -> list[Example]:
     examples = []
-    label = subject = ""
+    label, subjects = "", list[str]()
     for line in _lines(_EXAMPLES):
         if line.startswith("["):
-            label, _, subject = line.strip("[]").partition(" ")
+            label, *subjects = line.strip("[]").split()
         else:
-            examples.append(Example(line, label, subject))
+            examples.append(Example(line, label, tuple(subjects)))
     return examples
 
 

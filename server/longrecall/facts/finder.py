@@ -1,18 +1,23 @@
 """Finds a user's own lasting statements and standing instructions in one message."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import Literal, NamedTuple
 
 from longrecall.facts import tuning
+from longrecall.facts.classified import Classified, Embed, classify
 from longrecall.facts.classifier import Floats
-from longrecall.facts.model import FactModel, SentenceKind
+from longrecall.facts.instructions import (
+    corrects_draft,
+    ends_in_order,
+    is_instruction,
+    is_only_lead_in,
+    with_nothing_to_correct,
+)
+from longrecall.facts.model import FactModel
 from longrecall.facts.sentences import Sentence, split_clauses, split_sentences
 from longrecall.facts.situation import Situation
 from longrecall.text.english import facts as english
-
-Embed = Callable[[Sequence[str]], Floats]
-
 
 class FoundFact(NamedTuple):
     text: str
@@ -23,12 +28,6 @@ class FoundFact(NamedTuple):
     """This is the probability that the text will still matter in later conversations."""
 
 
-class _Classified(NamedTuple):
-    text: str
-    vector: Floats
-    kind: SentenceKind
-
-
 def find_facts(
     message: str, model: FactModel, embed: Embed, situation: Situation = Situation.ORDINARY
 ) -> list[FoundFact]:
@@ -37,45 +36,76 @@ def find_facts(
         return []
     sentences = split_sentences(message)
     sentences = [each for each in sentences if model.can_read(message[each.start : each.end])]
-    classified = _classify([message[each.start : each.end] for each in sentences], model, embed)
+    classified = classify([message[each.start : each.end] for each in sentences], model, embed)
     may_instruct = (
         len(sentences) <= tuning.MAX_INSTRUCTION_SENTENCES
         and len(message) <= tuning.MAX_READ_CHARACTERS
         and not any(map(_is_frame, classified))
         and not _asks_about_middle(sentences, classified)
     )
+    # In "Write a toast. No puns." the wish is about the toast.
+    has_draft = situation is Situation.AFTER_DRAFT or any(map(_is_request, classified))
     found: dict[str, FoundFact] = {}
     for sentence in _own_words(sentences, classified):
         if len(sentence.text) > tuning.MAX_FACT_CHARACTERS:
             continue
         clause = _without_request(sentence, model, embed)
-        if clause and situation is Situation.AFTER_DRAFT and _corrects_draft(clause):
+        if not clause or (has_draft and corrects_draft(clause)):
             continue
-        if clause and (fact := _as_fact(clause, may_instruct)):
-            if fact.kind == "instruction" and _is_only_lead_in(fact.text, model, embed):
+        if situation is Situation.OPENING and len(sentences) == 1:
+            clause = with_nothing_to_correct(clause)
+        if fact := _as_fact(clause, may_instruct):
+            if fact.kind == "instruction" and is_only_lead_in(fact.text, model, embed):
                 fact = fact._replace(kind="fact")
+            elif may_instruct and not has_draft and ends_in_order(clause, model, embed):
+                fact = fact._replace(kind="instruction")
             found.setdefault(fact.text, fact)
-    return list(found.values())
+    return _join_fragments(list(found.values()), message, model, embed)
 
 
-def _classify(texts: Sequence[str], model: FactModel, embed: Embed) -> list[_Classified]:
-    if not texts:
-        return []
-    starts = [text[: tuning.MAX_FACT_CHARACTERS].removesuffix(":") for text in texts]
-    vectors = embed(starts)
-    return list(map(_Classified, texts, vectors, model.classify_sentences(starts, vectors)))
+def _join_fragments(
+    facts: Sequence[FoundFact], message: str, model: FactModel, embed: Embed
+) -> list[FoundFact]:
+    """Keeps "on tablets now" with the fact just before it, without which it says little."""
+    joined = list(facts[:1])
+    for fact in facts[1:]:
+        before = joined[-1]
+        text = f"{before.text} {fact.text}"
+        if (
+            before.kind == fact.kind == "fact"
+            and len(text) <= tuning.MAX_JOINED_CHARACTERS
+            and text in message
+            and _is_fragment(fact, model)
+        ):
+            lasting = max(before.lasting, fact.lasting)
+            joined[-1] = FoundFact(text, embed([text])[0], "fact", lasting)
+        else:
+            joined.append(fact)
+    return joined
 
 
-def _is_frame(sentence: _Classified) -> bool:
+def _is_fragment(fact: FoundFact, model: FactModel) -> bool:
+    if len(fact.text.split()) > tuning.MAX_FRAGMENT_WORDS or english.FIRST_PERSON.search(fact.text):
+        return False
+    [kind] = model.classify_sentences([fact.text], fact.vector[None])
+    return kind.constraint < tuning.OWN_CONSTRAINT_THRESHOLD
+
+
+def _is_request(sentence: Classified) -> bool:
+    return sentence.kind.request >= tuning.LEAD_THRESHOLD
+
+
+def _is_frame(sentence: Classified) -> bool:
     """Tells whether a sentence introduces a paste, a role play or a supposition."""
     is_likely = sentence.kind.frame >= tuning.FRAME_THRESHOLD
     text = sentence.text.replace("’", "'")
-    return is_likely or bool(english.FRAMING.match(text) or english.ROLE_PLAY_START.match(text))
+    opens = english.FRAMING.match(text) or english.ROLE_PLAY_START.match(text)
+    return is_likely or bool(opens or english.PASSES_ON.search(text))
 
 
 def _own_words(
-    sentences: Sequence[Sentence], classified: Sequence[_Classified]
-) -> list[_Classified]:
+    sentences: Sequence[Sentence], classified: Sequence[Classified]
+) -> list[Classified]:
     """Returns the sentences that come before any paste, role play or supposition."""
     if not sentences or _follows_paste(sentences[-1], classified[-1]):
         return []
@@ -86,7 +116,7 @@ def _own_words(
             break
         has_colon = each.text.endswith(":")
         # After "help me with this", an order is more often the text in question than a wish.
-        is_doubtful = follows_request and _is_instruction(each.text, each.kind)
+        is_doubtful = follows_request and is_instruction(each.text, each.kind)
         ends_opening = sentence.line == 0 and after is not None and after.line > 0
         is_heading = has_colon or (ends_opening and english.PRESENTS.match(each.text))
         if not (sentence.quotes or is_heading or is_doubtful):
@@ -99,14 +129,14 @@ def _own_words(
     return own
 
 
-def _follows_paste(sentence: Sentence, last: _Classified) -> bool:
+def _follows_paste(sentence: Sentence, last: Classified) -> bool:
     """Tells whether the last sentence asks about the lines before it: "Proofread the above." """
     if sentence.line == 0 or sentence.quotes or last.text.endswith(":"):
         return False
     return _is_frame(last) and bool(english.POINTS_BACK.search(last.text))
 
 
-def _asks_about_middle(sentences: Sequence[Sentence], classified: Sequence[_Classified]) -> bool:
+def _asks_about_middle(sentences: Sequence[Sentence], classified: Sequence[Classified]) -> bool:
     """Tells whether a message shows some lines and then asks about them: "Is it any good?" """
     if not sentences or sentences[-1].line < 2:
         return False
@@ -115,7 +145,7 @@ def _asks_about_middle(sentences: Sequence[Sentence], classified: Sequence[_Clas
     return bool(asks_back and english.PRESENTS.match(first))
 
 
-def _without_request(sentence: _Classified, model: FactModel, embed: Embed) -> _Classified | None:
+def _without_request(sentence: Classified, model: FactModel, embed: Embed) -> Classified | None:
     """Cuts a request off a statement. Returns None if a clause introduces a paste."""
     asks = english.QUESTION.search(sentence.text)
     cuts = split_clauses(sentence.text)
@@ -123,9 +153,9 @@ def _without_request(sentence: _Classified, model: FactModel, embed: Embed) -> _
         cuts = [cut for cut in cuts if any(map(english.REQUEST.match, cut))]
 
     @cache
-    def read(half: str) -> _Classified:
+    def read(half: str) -> Classified:
         """Embedding is the costly part, so a second half is read only if the first allows a cut."""
-        return _classify([half], model, embed)[0]
+        return classify([half], model, embed)[0]
 
     def may_stay(clause: str, rest: str) -> bool:
         return not english.REQUEST.match(clause) and (
@@ -138,7 +168,9 @@ def _without_request(sentence: _Classified, model: FactModel, embed: Embed) -> _
 
     if any(_is_frame(read(left)) for left, _ in cuts):
         return None
-    if _is_instruction(sentence.text, sentence.kind):
+    if not asks and sentence.kind.instruction >= tuning.INSTRUCTION_THRESHOLD:
+        return sentence
+    if is_instruction(sentence.text, sentence.kind):
         return sentence
     allowed = []
     for left, right in cuts:
@@ -151,57 +183,25 @@ def _without_request(sentence: _Classified, model: FactModel, embed: Embed) -> _
     if not allowed:
         return sentence
     best, _ = max(allowed, key=lambda cut: cut[0].kind.lasting * cut[1].kind.request)
-    return best if best.kind.lasting >= tuning.KEEP_THRESHOLD else sentence
+    if best.kind.lasting < tuning.KEEP_THRESHOLD:
+        return sentence
+    # In "a gift for my aunt, she is 80", only the request says who she is.
+    needs_request = english.REFERS_BACK.match(best.text) and sentence.text.endswith(best.text)
+    return sentence._replace(kind=best.kind) if needs_request else best
 
 
 def _has_request_form(text: str) -> bool:
     return bool(english.REQUEST.match(text)) or text.endswith("?")
 
 
-def _is_instruction(text: str, kind: SentenceKind) -> bool:
-    """Checks the form of a sentence as well, because a false instruction goes into every prompt."""
-    text = text.replace("’", "'")
-    describes = _describes(text)
-    if describes and not (english.PREFERS.match(text) or english.BEFORE_REASON.match(text)):
-        return False
-    asks = english.QUESTION.search(text)
-    if describes or not english.STANDING.search(text):
-        return not asks and kind.instruction >= tuning.PLAIN_INSTRUCTION_THRESHOLD
-    if asks and not english.POLITE_ORDER.match(text):
-        return False
-    return kind.instruction >= tuning.INSTRUCTION_THRESHOLD
-
-
-def _describes(text: str) -> bool:
-    return bool(english.DESCRIBES.search(text)) and not english.ADDRESSES.search(text)
-
-
-def _is_only_lead_in(text: str, model: FactModel, embed: Embed) -> bool:
-    """Tells "By the way, I like maps" from an order with its reason: "No maps, I'm blind"."""
-    text = text.replace("’", "'")
-    if not (_describes(text) and (order := english.BEFORE_REASON.match(text))):
-        return False
-    return _classify([order[0]], model, embed)[0].kind.instruction < tuning.BEFORE_REASON_THRESHOLD
-
-
-def _corrects_draft(clause: _Classified) -> bool:
-    """Tells whether a wish is more likely meant for the text that was just asked for."""
-    text, _, kind = clause
-    return (
-        kind.instruction < tuning.DRAFT_INSTRUCTION_THRESHOLD
-        and kind.instruction > kind.lasting / 2
-        and not (english.BEYOND_DRAFT.search(text) or english.DESCRIBES.search(text))
-    )
-
-
-def _as_fact(clause: _Classified, may_instruct: bool) -> FoundFact | None:
+def _as_fact(clause: Classified, may_instruct: bool) -> FoundFact | None:
     text, vector, kind = clause
     is_one_word = " " not in text and text.isascii()
     if is_one_word and kind.change + kind.constraint < tuning.ONE_WORD_THRESHOLD:
         return None
     if english.REPORTED.search(text):
         return None
-    if _is_instruction(text, kind):
+    if is_instruction(text, kind):
         return FoundFact(text, vector, "instruction", kind.lasting) if may_instruct else None
     if kind.lasting >= tuning.KEEP_THRESHOLD:
         return FoundFact(text, vector, "fact", kind.lasting)

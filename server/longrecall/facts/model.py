@@ -13,7 +13,7 @@ from longrecall.facts.examples import Example, examples_digest, read_examples, r
 from longrecall.facts.features import Features, is_latin
 from longrecall_embeddings import Encoder
 
-_CODE_VERSION = 1
+_CODE_VERSION = 2
 VERSION = f"{_CODE_VERSION}-{examples_digest()}"
 """A cached model is stale when this changes. Raise `features.VERSION` to find facts anew too."""
 
@@ -158,11 +158,16 @@ def _fit(
 
 def _fit_subjects(examples: Sequence[Example], passages: Floats, queries: Floats) -> Classifier:
     """Fits on statements and requests together, which ties "dinner" to "allergic"."""
-    subjects = sorted({example.subject for example in examples} - {"", "other"})
-    rows = [row for row, example in enumerate(examples) if example.subject in subjects]
+    subjects = sorted({each for example in examples for each in example.subjects} - {"other"})
+    pairs = [
+        (row, subjects.index(subject))
+        for row, example in enumerate(examples)
+        for subject in example.subjects
+        if subject in subjects
+    ]
     stated = np.array([example.label in ("fact", "constraint", "change") for example in examples])
-    inputs = np.where(stated[:, None], passages, queries)[rows]
-    labels = [subjects.index(examples[row].subject) for row in rows]
+    inputs = np.where(stated[:, None], passages, queries)[[row for row, _ in pairs]]
+    labels = [label for _, label in pairs]
     return Classifier.fit(inputs, labels, tuning.SUBJECT_PENALTY)
 
 

@@ -65,7 +65,8 @@ def _sentences(text: str) -> Iterator[Sentence]:
         start = bullet.end() if bullet else line.start()
         for stop in _SENTENCE_END.finditer(text, start, line.end()):
             piece = text[start : stop.end()]
-            if stop[0] and english.ABBREVIATION.search(piece[-10:]):
+            is_initial = english.INITIAL.match(text, stop.start())
+            if is_initial or (stop[0] and english.ABBREVIATION.search(piece[-10:])):
                 continue
             if words := piece.strip():
                 first = start + len(piece) - len(piece.lstrip())
@@ -98,10 +99,11 @@ def _blank(match: re.Match[str]) -> str:
 
 
 def _hide_speech(match: re.Match[str]) -> str:
-    """Hides a quotation, unless it looks like a name or a title."""
+    """Hides a quotation, unless it looks like a name, a title or a phrase to avoid."""
     words = match[0][1:].split()
     is_title = 2 * sum(word.istitle() for word in words) > len(words)
     is_name = len(words) < tuning.MIN_QUOTED_WORDS or is_title
-    if is_name and not english.STANDING.search(match[0]):
+    is_banned = english.BANS_WORDS.search(match.string, max(match.start() - 60, 0), match.start())
+    if (is_name or is_banned) and not english.STANDING.search(match[0]):
         return match[0]
     return _HIDDEN * len(match[0])

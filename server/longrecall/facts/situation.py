@@ -1,4 +1,4 @@
-"""Tells from a session's earlier user messages how the next one is to be read."""
+"""Tells from a session's earlier messages how the next one is to be read."""
 
 from collections.abc import Sequence
 from enum import Enum, auto
@@ -10,6 +10,8 @@ from longrecall.text.english import facts as english
 
 class Situation(Enum):
     ORDINARY = auto()
+    OPENING = auto()
+    """There is no answer that a wish could correct."""
     ROLE_PLAY = auto()
     """The user speaks as somebody else."""
     PASTE = auto()
@@ -23,17 +25,29 @@ class EarlierMessage(NamedTuple):
     seconds_before: float
 
 
-def situation_of(message: str, earlier: Sequence[EarlierMessage]) -> Situation:
-    """Takes the earlier messages newest first. It uses only patterns, so nothing is embedded."""
+def situation_of(message: str, earlier: Sequence[EarlierMessage], reply: str = "") -> Situation:
+    """Takes the user's earlier messages newest first, and the assistant's that comes just before.
+
+    It uses only patterns, so nothing is embedded.
+    """
     cues = [_cue(each.text) for each in earlier]
     if _in_role_play(_cue(message), cues):
         return Situation.ROLE_PLAY
-    if earlier and earlier[0].seconds_before <= tuning.MAX_FOLLOW_UP_SECONDS:
-        if english.AWAITS_TEXT.match(cues[0]):
-            return Situation.PASTE
-        if english.ASKS_FOR_DRAFT.match(cues[0]):
-            return Situation.AFTER_DRAFT
-    return Situation.ORDINARY
+    if not earlier or earlier[0].seconds_before > tuning.MAX_FOLLOW_UP_SECONDS:
+        return Situation.OPENING
+    if english.AWAITS_TEXT.match(cues[0]) or _invites_paste(reply):
+        return Situation.PASTE
+    if english.ASKS_FOR_DRAFT.match(cues[0]):
+        return Situation.AFTER_DRAFT
+    only_acknowledges = 0 < len(reply) <= tuning.MAX_ACKNOWLEDGEMENT_CHARACTERS
+    return Situation.OPENING if only_acknowledges else Situation.ORDINARY
+
+
+def _invites_paste(reply: str) -> bool:
+    if len(reply) > tuning.MAX_INVITATION_CHARACTERS:
+        return False
+    invitation = english.INVITES_PASTE.search(reply)
+    return bool(invitation and not english.CONDITION.search(reply, 0, invitation.end()))
 
 
 def _in_role_play(message: str, earlier: Sequence[str]) -> bool:

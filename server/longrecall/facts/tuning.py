@@ -27,12 +27,22 @@ LIST_THRESHOLD = 0.7
 """A fact is shown in the list of what is known if it is at least this likely to be lasting."""
 INSTRUCTION_THRESHOLD = 0.5
 """A sentence is a standing instruction if it is at least this likely to be one."""
-PLAIN_INSTRUCTION_THRESHOLD = 0.7
+PLAIN_INSTRUCTION_THRESHOLD = 0.6
 """This applies instead if the sentence has no word such as "always" that makes it last."""
+LONG_INSTRUCTION_THRESHOLD = 0.85
+"""This applies instead if such a sentence is also long, since prose often speaks of style."""
+MAX_PLAIN_WISH_WORDS = 13
+"""A sentence with more words is long."""
+DESCRIBING_INSTRUCTION_THRESHOLD = 0.7
+"""This applies instead if the sentence also describes somebody, as "I prefer tables" does."""
+OPENING_REQUEST_ODDS = 0.3
+"""The odds that a wish is a one-off request fall by this factor if there is nothing to correct."""
+WITH_REASON_THRESHOLD = 0.1
+"""The end of a statement is read as an order only if the whole is this likely an instruction."""
+AFTER_REASON_THRESHOLD = 0.7
+"""An order that follows its reason is an instruction only if it is this likely one without it."""
 BEFORE_REASON_THRESHOLD = 0.2
 """An order that gives its reason is an instruction only if it is this likely one without it."""
-DRAFT_INSTRUCTION_THRESHOLD = 0.9
-"""This applies instead if the sentence may only correct a text that was just asked for."""
 ONE_WORD_THRESHOLD = 0.6
 """A single word, such as "Engaged!", is kept if it is this likely a change or a constraint."""
 FRAME_THRESHOLD = 0.5
@@ -54,7 +64,11 @@ MAX_CUTS = 4
 MAX_FACT_CHARACTERS = 400
 """A longer sentence is not a fact."""
 MAX_JOINED_CHARACTERS = 140
-"""A sentence about "he" or "she" is joined to the one before it, up to this length."""
+"""A fragment, or a sentence about "he" or "she", joins the one before it up to this length."""
+MAX_FRAGMENT_WORDS = 10
+"""A longer sentence is taken to say what it is about."""
+OWN_CONSTRAINT_THRESHOLD = 0.5
+"""A fragment that is this likely a constraint, such as "nut allergy", stays a fact of its own."""
 MAX_INSTRUCTION_SENTENCES = 8
 """A message with more sentences is probably a document, and gives no instruction."""
 MIN_QUOTED_WORDS = 4
@@ -65,6 +79,10 @@ MAX_ROLE_PLAY_SECONDS = 2 * 3600
 """It silences none that comes this long after its opening."""
 MAX_FOLLOW_UP_SECONDS = 15 * 60
 """A message that comes later than this is not the text or the correction for a request."""
+MAX_ACKNOWLEDGEMENT_CHARACTERS = 30
+"""A reply of this length, such as "Will do.", holds nothing that a wish could correct."""
+MAX_INVITATION_CHARACTERS = 200
+"""A longer reply is an answer, even if it also asks for a text to be pasted."""
 MAX_CUE_CHARACTERS = 400
 """Only so much of an earlier message is searched for words that bear on later ones."""
 

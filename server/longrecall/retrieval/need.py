@@ -26,11 +26,18 @@ class Need(NamedTuple):
         either = turn._replace(no_memory=0, past=turn.past + turn.no_memory)
         if not query.about_user:
             return cls(looking_up, looks_back=True)
+        if turn.no_memory >= _W["surely_no_memory"] and not (query.identifiers or query.resumes):
+            # "Oops" and "happy Friday" only have the form of a lookup.
+            return cls(turn)
         if (query.period and query.period.past) or query.resumes:
             return cls(looking_up if query.identifiers else either, looks_back=True)
         if (query.identifiers or query.kind == "key words") and not has_arithmetic(query.text):
             idle = turn.no_memory > _W["no_memory_at"]
             return cls(looking_up if query.identifiers else either, True, idle)
+        if query.personal and query.kind == "question":
+            # A question with "I" or "my" is seldom general knowledge, whatever its subject.
+            own = turn.no_memory * _W["own_if_personal"]
+            return cls(turn._replace(no_memory=turn.no_memory - own, past=turn.past + own))
         return cls(turn)
 
     @property

@@ -13,7 +13,7 @@ from longrecall.text.flags import Flag
 from longrecall.text.sentences import WORD
 from longrecall.text.tokens import count_tokens
 
-VERSION = 4
+VERSION = 5
 """Raise this when `features_of`, `bm25_weights` or `find_facts` gives another result for a text.
 
 A background job then recomputes the stored passages. The size of a record must stay the same.

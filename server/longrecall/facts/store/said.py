@@ -18,14 +18,16 @@ _MICROSECONDS = 1_000_000
 
 
 def read_situation(db: Connection, user: UserRow, entry: Entry) -> Situation:
-    """Reads as many of the session's earlier user messages as can bear on this one."""
+    """Reads as many of the session's earlier messages as can bear on this one."""
     now = entry.sort_key.time
     since = now - tuning.MAX_ROLE_PLAY_SECONDS * _MICROSECONDS
     earlier = [
         EarlierMessage(each.message.own_text, (now - each.sort_key.time) / _MICROSECONDS)
         for each in messages.said_before(db, user, entry, since, tuning.MAX_ROLE_PLAY_MESSAGES)
     ]
-    return situation_of(entry.message.own_text, earlier)
+    last = messages.before(db, user, entry.message.session, entry.sort_key, 1) if earlier else []
+    reply = "".join(each.message.own_text for each in last if each.message.role == "assistant")
+    return situation_of(entry.message.own_text, earlier, reply)
 
 
 def store(db: Connection, user: UserRow, found: Sequence[tuple[Entry, list[FoundFact]]]) -> None:

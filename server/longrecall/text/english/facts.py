@@ -32,6 +32,9 @@ CONTINUES = re.compile(
 )
 """Matches the start of a sentence that needs the one before it to say what it is about."""
 
+REFERS_BACK = re.compile(r"(?:s?he(?:'?s)?|his|her|(?!i\b)(?:\w+ ){1,2}(?:it|them))\b", re.I)
+"""Matches the start of a clause whose subject or object was named earlier in its sentence."""
+
 ADDRESSES = re.compile(
     r"(?<!thank )(?<!can )(?<!could )\b(?:you(?! know)|u|"
     r"answers?|repl(?:y|ies)|responses?|i (?:ask|never want))\b",
@@ -48,15 +51,31 @@ DESCRIBES = re.compile(
 )
 """Matches a clause that describes somebody, as an order does not."""
 
-PREFERS = re.compile(r"i(?:'?d)? (?:always |only )?(?:prefer|rather|like|want)\b", re.I)
+NARRATES = re.compile(
+    r"(?:always|never) (?:gonna|been|had|was|got|\w{3,}[^e\W]ed|(?!bring)\w{2,}ing)\b"
+    r"|(?:(?:so|then|and|but|ok|yeah),? )?(?:i|we)(?:'ll| will)\b",
+    re.I,
+)
+"""Matches the start of a report or a plan, such as "never been there", which orders nothing."""
+
+PREFERS = re.compile(
+    r"i(?:'?d)? (?:always |only |don'?t )?(?:prefer|rather|like|want|(?<=t )need|hate)\b", re.I
+)
 """Matches the start of a preference, which may be one about how to be answered."""
 
 BEFORE_REASON = re.compile(rf"(?!{_SUBJECT})\S+ [^,]{{3,80}}?(?=(?:,| -) {_SUBJECT})", re.I)
 """Matches the words that come before a reason, as "no maps" does in "no maps, I'm blind"."""
 
+AFTER_REASON = re.compile(r"(?:,? so|,| -) (?!so )(?P<order>(?:(?!\bi\b)[^,]){6,60})$", re.I)
+"""Matches the words that come after a reason, as "no maps" does in "I'm blind, so no maps"."""
+
+FIRST_PERSON = re.compile(rf"\b{_FIRST_PERSON}", re.I)
+"""Matches a word by which users speak of themselves."""
+
 STANDING = re.compile(
     r"\b(?:always|never|ever|whenever|(?:every|each|any) time|from (?:now|here)|going forward"
-    r"|in (?:the )?future|no more|any ?more|by default|rules?|permanently|unless i"
+    r"|in (?:the )?future|no more|any ?more|by default|permanently|unless i"
+    r"|(?:a|new|standing|ground|the) rules?(?! [a-z])|rules?(?=:)"
     r"|stop \w+ing|when (?:you|i (?:ask|say|want|mention))"
     r"|(?:all|every|any) (?:\w+ ){0,2}(?:you|answers?|repl\w+))\b",
     re.I,
@@ -69,7 +88,7 @@ FRAMING = re.compile(
     r"|imagine|suppos(?:e|ing)|hypothetically|role.?play|act as|let['’]?s (?:play|say|pretend)"
     r"|if i (?:were|was|had)|here(?:['’]?s| is) (?:an?|the) (?!thing|deal)"
     r"|be my|you(?: are|['’]?re) (?:now|my|an?)|my character|i(?:['’]?ll| will) (?:play|be) the"
-    r"|make this|write an? (?:story|scene|poem)"
+    r"|tl;?dr\W*$|make this|write an? (?:story|scene|poem)"
     r"|(?:fix|check|correct) (?:the |my |for )?(?:typos|grammar|spelling))\b",
     re.I,
 )
@@ -112,6 +131,20 @@ AWAITS_TEXT = re.compile(
 )
 """Matches a whole message that asks for work on a text which it does not hold."""
 
+INVITES_PASTE = re.compile(
+    r"(?:^|[.!?,:] |\b(?:please|you|just|and) )(?:paste (?!it in(?:to)? (?:the|your))"
+    r"(?:it|them|the|your|that|what|away|in|here|below)\b"
+    r"|(?:send|share|copy|drop|forward|post|show me) (?:it|them|(?:the|their|his|her) (?:\w+ )?"
+    r"(?:text|message|e-?mail|letter|draft|essay|post|paragraph|passage|document|note|review))\b"
+    r"(?! (?:to|with|off|by|on|before|and paste)\b))"
+    r"|\bwhat (?:does|did) (?:it|he|she|they|the \w+) (?:say|write)\?",
+    re.I,
+)
+"""Matches the assistant's request for a text that the user has spoken of."""
+
+CONDITION = re.compile(r"\b(?:if|otherwise|whenever|then)\b", re.I)
+"""Matches a word that makes such a request an offer, or a step in some directions."""
+
 ASKS_FOR_DRAFT = re.compile(
     rf"{_POLITELY}(?:write|draft|compose|brainstorm|come up with|re(?:write|word|phrase)"
     r"|make (?:it|them)|(?:give me|suggest|list|i need) (?:\d+|a few|some|three|five|ten))\b",
@@ -119,7 +152,10 @@ ASKS_FOR_DRAFT = re.compile(
 )
 """Matches the start of a request for a text, which the next message often corrects."""
 
-BEYOND_DRAFT = re.compile(r"\b(?:me|my|you|your|ur)\b|(?!never|no more)" + STANDING.pattern, re.I)
+BEYOND_DRAFT = re.compile(
+    r"\b(?:me|my|you|your|ur|answers|replies|responses)\b|(?!never|no more)" + STANDING.pattern,
+    re.I,
+)
 """Matches words that show a wish to be about more than the text that was just written."""
 
 REPORTED = re.compile(
@@ -128,6 +164,13 @@ REPORTED = re.compile(
     re.I,
 )
 """Matches an order that somebody else gave."""
+
+PASSES_ON = re.compile(
+    r"(?<!\bi)(?<!\bwe) (?:says|said|writes|wrote|reads|sent|replied|posted|tweeted|commented"
+    r"|texted|messaged|e-?mailed|whatsapped|dm'?e?d)(?: (?:me|us|back|in|this))*(?::$| [-–—] i)",
+    re.I,
+)
+"""Matches the end of words that pass on somebody else's, as in "my aunt texted me:"."""
 
 NAME = re.compile(r"(?<=[a-z] )[A-Z][a-z]+")
 """Matches a word with a capital inside a sentence, which is usually a name."""
@@ -138,7 +181,7 @@ FEATURES = (
     ADDRESSES,
     DESCRIBES,
     re.compile(r"^(?:i|im|ive|we|my)\b", re.I),
-    re.compile(rf"\b{_FIRST_PERSON}", re.I),
+    FIRST_PERSON,
     re.compile(r"\b(?:this|that|these|those|it|above|below|following)\b", re.I),
     re.compile(r"\b(?:today|tonight|right now|this (?:morning|time|one|once))\b", re.I),
     re.compile(r"\b(?:pretend|imagine|suppos(?:e|ing)|hypothetical\w*|role.?play|if i)\b", re.I),
@@ -159,13 +202,26 @@ CLAUSE_BREAK = re.compile(
 
 UNFINISHED = re.compile(
     r"\b(?:about|of|on|in|at|for|to|with|from|if|that|and|or|see|know|sure|ask|learn|decide"
-    r"|understand|wonder(?:ing)?|think|which|who|i|we)$",
+    r"|understand|wonder(?:ing)?|think|which|who|i|we|say)$",
     re.I,
 )
 """Matches the end of a clause that the next words complete, as in "I'll try it and see"."""
 
 ABBREVIATION = re.compile(r"\b(?:mr|mrs|ms|dr|prof|st|vs|approx|e\.g|i\.e|[a-z]\.[a-z])\.$", re.I)
 """Matches the end of a text whose last full stop does not end a sentence."""
+
+INITIAL = re.compile(
+    r"(?<= [A-HJ-Z])\. (?!(?:My|We|He|She|It|They|The|This|That|Always|Never|Please|Also|And|But"
+    r"|So|No|Do|Don|Can|Is|Any|What|How|Thanks)\b)(?:[A-Z]\.|[A-Z][a-z]|O['’][A-Z])"
+)
+"""Matches the full stop in "J. Smith", and not that in "vitamin D. My doctor says so"."""
+
+BANS_WORDS = re.compile(
+    r"\b(?:never|don['’]?t|do not|stop|quit|avoid) (?:ever )?"
+    r"(?:say|us|writ|(?:start|open|begin|end)\w* (?:\w+ ){0,2}with)\w*(?: the (?:words?|phrase))? $",
+    re.I,
+)
+"""Matches the words before a quotation that the user does not want to read again."""
 
 LETTER_START = re.compile(
     r"^[ \t]*(?:(?:from|to|subject|cc|sent|user|assistant|system):|dear \w|-{3,}"
