@@ -53,6 +53,9 @@ class FactColumns:
     """These are the vectors less the mean, at unit length. They are zero for unreadable text."""
     subjects: Floats
     change: Floats
+    """This is how much a fact reads like news that replaces an older one."""
+    length: Floats
+    """This is 0 for a short fact, and grows with the logarithm of its tokens."""
     constraint: Floats
     lasting: Floats
     prior: Floats
@@ -92,6 +95,8 @@ class FactColumns:
         lasting = np.asarray(lasting, np.float32)
         constraint = np.array([fact.kind.constraint for fact in facts], np.float32)
         prior = tuning.LASTING_WEIGHT * np.log(np.maximum(lasting, tuning.KEEP_THRESHOLD))
+        change = np.array([fact.kind.change for fact in facts], np.float32)
+        tokens = np.array([fact.tokens for fact in facts], np.float32)
         terms = [fact.terms for fact in facts]
         openings = _first_rows([fact.opening or row for row, fact in enumerate(facts)])
         # Many facts may begin with "I really like", and none of them replaces another.
@@ -100,7 +105,9 @@ class FactColumns:
             mean=mean,
             centred=unit(matrix - mean) * readable[:, None],
             subjects=_stack([fact.subjects for fact in facts], len(model.subjects.bias)),
-            change=np.array([fact.kind.change for fact in facts], np.float32),
+            # Terse news, such as "sold it", seldom looks lasting, but is a change if it does last.
+            change=change / np.sqrt(np.maximum(lasting, tuning.KEEP_THRESHOLD)),
+            length=np.log(np.maximum(tokens / tuning.SHORT_FACT_TOKENS, 1)),
             lasting=lasting,
             constraint=constraint,
             prior=prior + tuning.CONSTRAINT_WEIGHT * constraint,

@@ -60,7 +60,7 @@ def _link(rows: Sequence[int], facts: FactColumns) -> None:
     cosines = facts.centred[rows] @ facts.centred.T
     same_subject = np.sqrt(facts.subjects[rows] @ facts.subjects.T)
     weights = tuning.LINK_SUBJECT_WEIGHT + tuning.LINK_CHANGE_WEIGHT * facts.change
-    strengths = cosines + same_subject * weights
+    strengths = cosines + same_subject * weights - tuning.LINK_LENGTH_WEIGHT * facts.length
     strengths[facts.openings[rows, None] == facts.openings] += tuning.LINK_OPENING_WEIGHT
     instructions = facts.instruction[rows]
     strengths[instructions] = cosines[instructions] + tuning.LINK_INSTRUCTION_WEIGHT

@@ -92,11 +92,11 @@ PRIOR_FACTS = 20
 """The mean of the examples counts as this many facts in the mean vector of a user."""
 MEANING_WEIGHT = 10.0
 """The weight of the cosine of query and fact, after the user's mean vector is subtracted."""
-SUBJECT_WEIGHT = 6.0
+SUBJECT_WEIGHT = 5.0
 """The weight of the square root of the probability that query and fact share a subject."""
 WORD_WEIGHT = 0.7
 """The weight of a shared word that no other fact has. More common words count for less."""
-LASTING_WEIGHT = 1.5
+LASTING_WEIGHT = 2.0
 """The weight of the logarithm of how lasting the fact is."""
 CONSTRAINT_WEIGHT = 1.5
 """The weight of the probability that the fact is one to take care over, such as an allergy."""
@@ -137,6 +137,10 @@ LINK_SUBJECT_WEIGHT = 0.25
 """The weight of the square root of the probability that both facts share a subject."""
 LINK_CHANGE_WEIGHT = 1.2
 """The weight of the same signal, times the probability that the newer fact tells of a change."""
+LINK_LENGTH_WEIGHT = 0.4
+"""The newer one's length counts against a link, as long sentences on one project are all alike."""
+SHORT_FACT_TOKENS = 20
+"""Length counts only from this many tokens."""
 LINK_INSTRUCTION_WEIGHT = 0.35
 """This is added instead of the other terms if the older one is an instruction."""
 LINK_OPENING_WEIGHT = 0.55
