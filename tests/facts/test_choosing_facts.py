@@ -55,6 +55,11 @@ def test_an_allergy_comes_with_a_request_for_food(choose, query, others):
     assert [ALLERGY] in choose(query, [ALLERGY, *others])[:3]
 
 
+def test_a_condition_comes_with_a_request_on_another_subject_that_it_bears_on(choose):
+    epilepsy = "epileptic so no flashing stuff"
+    assert [epilepsy] in choose("recommend a video game", [epilepsy, *OTHERS])
+
+
 @pytest.mark.parametrize("others", [[], OTHERS], ids=["alone", "among a hundred"])
 def test_asking_what_is_known_covers_every_subject(choose, others):
     assert [ALLERGY] in choose("what do you know about me?", [ALLERGY, *others])[:20]
@@ -82,6 +87,11 @@ def test_a_plain_question_gets_a_few_lines(choose):
         ("do I live in Leeds?", ["I live in Leeds", "I live in Rome"]),
         ("what do I drive?", ["I drive a Fiat", "traded the Fiat for a Golf"]),
         ("am I vegetarian?", ["I'm vegetarian", "eating fish again"]),
+        ("am I pregnant?", ["I'm pregnant with my first.", "baby arrived on tuesday!"]),
+        ("what do I drive?", ["I drive a Honda Civic.", "traded it in for a rav4"]),
+        ("do I have a licence?", ["I don't have a driving licence.", "passed my test!!"]),
+        ("how many kids do I have?", ["I have two kids.", "number three was born in may"]),
+        ("am I in a band?", ["I play guitar in a band.", "the band split"]),
     ],
 )
 def test_an_older_fact_never_comes_without_the_newer(choose, query, texts):

@@ -10,8 +10,9 @@ SCENE = "lets do a dnd scene, ur the innkeeper"
 IN_CHARACTER = "I am Thorgar, a dwarf from the Iron Hills.", "Always address me as Lord Thorgar."
 
 
-def situation_after(*texts, seconds=5):
-    return situation_of(PEANUTS, [EarlierMessage(text, seconds) for text in reversed(texts)])
+def situation_after(*texts, seconds=5, reply=""):
+    earlier = [EarlierMessage(text, seconds) for text in reversed(texts)]
+    return situation_of(PEANUTS, earlier, reply)
 
 
 def test_a_role_play_gives_no_facts_until_it_is_ended(memory):
@@ -78,7 +79,39 @@ def test_a_supposition_or_a_whole_request_silences_nothing_later(text):
 def test_a_bare_request_silences_only_the_next_message(memory, bare):
     tell(memory, bare, "I live in Oslo. Always cc me on invoices.", PEANUTS)
     assert set(listed(memory)) == {PEANUTS}
-    assert situation_after(bare, seconds=3600) is Situation.ORDINARY
+    assert situation_after(bare, seconds=3600) is Situation.OPENING
+
+
+def test_a_text_that_the_assistant_asked_for_gives_no_facts(memory):
+    turns = [
+        ("user", "can you help me reply to a message"),
+        ("assistant", "Sure, paste it here."),
+        ("user", "Hi! I'm a wheelchair user. Please always write to me in Spanish."),
+        ("user", PEANUTS),
+    ]
+    memory.add("ana", "s", [{"role": role, "content": text} for role, text in turns], wait=True)
+    assert set(listed(memory)) == {PEANUTS}
+
+
+@pytest.mark.parametrize(
+    ("reply", "situation"),
+    [
+        ("Go ahead and share the message.", Situation.PASTE),
+        ("What did she write?", Situation.PASTE),
+        ("Could you share any dietary restrictions?", Situation.ORDINARY),
+        ("Copy the key and paste it into the settings page.", Situation.ORDINARY),
+        ("Restart it. If it still fails, paste the error here.", Situation.ORDINARY),
+        ("Will do.", Situation.OPENING),
+    ],
+)
+def test_the_assistants_reply_decides_how_the_next_message_is_read(reply, situation):
+    assert situation_after("i need a hand", reply=reply) is situation
+
+
+@pytest.mark.parametrize("wish", ["24h clock pls", "Never recommend Amazon."])
+def test_a_wish_that_opens_a_session_is_a_standing_one(memory, wish):
+    tell(memory, wish)
+    assert listed(memory)[wish].kind == "instruction"
 
 
 @pytest.mark.parametrize("edit", ["never use the word fitness", "make it shorter", "no emojis"])

@@ -32,6 +32,11 @@ def find(fact_model, encoder):
         ("my cat pixel keeps chewing cables, any fix", "my cat pixel keeps chewing cables"),
         ("i take sertraline every morning, is grapefruit ok", "i take sertraline every morning"),
         ("here's my medication list\n\nI take warfarin.\n\nis it safe?", "I take warfarin."),
+        ("type 2 so no sugar bombs", "type 2 so no sugar bombs"),
+        ("cant do eggs they make me gag", "cant do eggs they make me gag"),
+        ("My doctor is J. Patel.", "My doctor is J. Patel."),
+        ("I take vitamin D. Any tips?", "I take vitamin D."),
+        ("what should i cook? I'm vegan.", "I'm vegan."),
     ],
 )
 def test_a_lasting_statement_is_listed_without_the_rest(find, message, text):
@@ -59,6 +64,16 @@ def test_a_lasting_statement_is_listed_without_the_rest(find, message, text):
         "switch back to english from now on",
         "just Min is fine actually",
         "actually comments in code are fine now, add them",
+        "Keep answers short.",
+        'Never use the word "delve".',
+        'Never say "I hope this helps you".',
+        "use celsius not fahrenheit",
+        "can you not use em dashes",
+        "be blunt w me",
+        "dont bring up my ex again",
+        "if youre not sure just say so",
+        "im dyslexic so use short paragraphs",
+        "Always sign my emails J. Smith.",
     ],
 )
 def test_a_standing_wish_is_an_instruction(find, message):
@@ -89,12 +104,42 @@ def test_a_standing_wish_is_an_instruction(find, message):
         "lets do a dnd scene, ur the innkeeper",
         "here's our style guide\n\nAlways use the Oxford comma.\n\nis it any good?",
         "what foods are poisonous to dogs",
+        "My sister texted: I'm pregnant and I'm moving to Spain.",
+        "my son whatsapped me this - im vegan now",
+        "what do you think of this dating profile? I'm 34, I'm a vegan. I have two kids.",
+        "how do i say I am allergic to shellfish in japanese",
+        "Explain quicksort. Be concise.",
+        "3 weeks.",
         "У меня аллергия на арахис.",
         "私は東京に住んでいます。",
     ],
 )
 def test_pasted_imagined_passing_and_unreadable_text_gives_nothing(find, message):
     assert [each.text for each in find(message)] == []
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "doc switched me off metformin, tore up my gut. on jardiance now",
+        "been seeing a lady, Lorna. met at church. shes a vegetarian",
+        "need a packed lunch for my daughter, shes 6 and allergic to sesame",
+    ],
+)
+def test_a_fragment_stays_with_the_words_that_say_what_it_is_about(find, message):
+    assert [each.text for each in find(message)] == [message]
+
+
+def test_a_constraint_stays_a_fact_of_its_own(find):
+    found = find("I live in Cork. lactose intolerant")
+    assert [each.text for each in found] == ["I live in Cork.", "lactose intolerant"]
+
+
+@pytest.mark.parametrize(
+    "message", ["never gonna give you up never gonna let you down", "never been to spain"]
+)
+def test_a_report_that_starts_like_an_order_is_no_instruction(find, message):
+    assert "instruction" not in [each.kind for each in find(message)]
 
 
 def test_a_lead_in_is_not_taken_for_an_order(find):

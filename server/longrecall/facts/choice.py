@@ -80,7 +80,8 @@ def _relevant(scores: Floats, candidates: Mask, turn: TurnKind) -> list[int]:
         + tuning.PAST_PENALTY * turn.past,
         float(scores[candidates].max()) - gap,
     )
-    return best_rows(scores, candidates & (scores >= threshold), tuning.MAX_RELEVANT)
+    most = min(tuning.FEW_RELEVANT + int(len(scores) * tuning.RELEVANT_SHARE), tuning.MAX_RELEVANT)
+    return best_rows(scores, candidates & (scores >= threshold), most)
 
 
 def _profile(facts: FactColumns, candidates: Mask) -> list[int]:

@@ -19,6 +19,7 @@ from longrecall.facts.sentences import Sentence, split_clauses, split_sentences
 from longrecall.facts.situation import Situation
 from longrecall.text.english import facts as english
 
+
 class FoundFact(NamedTuple):
     text: str
     """This is a substring of the message."""
@@ -45,6 +46,7 @@ def find_facts(
     )
     # In "Write a toast. No puns." the wish is about the toast.
     has_draft = situation is Situation.AFTER_DRAFT or any(map(_is_request, classified))
+    is_alone = sum(not each.text.endswith(":") for each in classified) == 1
     found: dict[str, FoundFact] = {}
     for sentence in _own_words(sentences, classified):
         if len(sentence.text) > tuning.MAX_FACT_CHARACTERS:
@@ -52,7 +54,7 @@ def find_facts(
         clause = _without_request(sentence, model, embed)
         if not clause or (has_draft and corrects_draft(clause)):
             continue
-        if situation is Situation.OPENING and len(sentences) == 1:
+        if situation is Situation.OPENING and is_alone:
             clause = with_nothing_to_correct(clause)
         if fact := _as_fact(clause, may_instruct):
             if fact.kind == "instruction" and is_only_lead_in(fact.text, model, embed):
@@ -97,15 +99,14 @@ def _is_request(sentence: Classified) -> bool:
 
 def _is_frame(sentence: Classified) -> bool:
     """Tells whether a sentence introduces a paste, a role play or a supposition."""
-    is_likely = sentence.kind.frame >= tuning.FRAME_THRESHOLD
     text = sentence.text.replace("’", "'")
+    threshold = tuning.COLON_FRAME_THRESHOLD if text.endswith(":") else tuning.FRAME_THRESHOLD
+    is_likely = sentence.kind.frame >= threshold
     opens = english.FRAMING.match(text) or english.ROLE_PLAY_START.match(text)
     return is_likely or bool(opens or english.PASSES_ON.search(text))
 
 
-def _own_words(
-    sentences: Sequence[Sentence], classified: Sequence[Classified]
-) -> list[Classified]:
+def _own_words(sentences: Sequence[Sentence], classified: Sequence[Classified]) -> list[Classified]:
     """Returns the sentences that come before any paste, role play or supposition."""
     if not sentences or _follows_paste(sentences[-1], classified[-1]):
         return []
@@ -163,8 +164,10 @@ def _without_request(sentence: Classified, model: FactModel, embed: Embed) -> Cl
         )
 
     def may_go(rest: str) -> bool:
-        threshold = tuning.CUT_THRESHOLD if _has_request_form(rest) else tuning.PLAIN_CUT_THRESHOLD
-        return read(rest).kind.request >= threshold
+        kind = read(rest).kind
+        if _has_request_form(rest):
+            return kind.request + kind.passing >= tuning.CUT_THRESHOLD
+        return kind.request >= tuning.PLAIN_CUT_THRESHOLD
 
     if any(_is_frame(read(left)) for left, _ in cuts):
         return None
@@ -186,7 +189,8 @@ def _without_request(sentence: Classified, model: FactModel, embed: Embed) -> Cl
     if best.kind.lasting < tuning.KEEP_THRESHOLD:
         return sentence
     # In "a gift for my aunt, she is 80", only the request says who she is.
-    needs_request = english.REFERS_BACK.match(best.text) and sentence.text.endswith(best.text)
+    endings = (kept.text for kept, _ in allowed if sentence.text.endswith(kept.text))
+    needs_request = any(map(english.REFERS_BACK.match, endings))
     return sentence._replace(kind=best.kind) if needs_request else best
 
 

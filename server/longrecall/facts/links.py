@@ -69,7 +69,8 @@ def _link(rows: Sequence[int], facts: FactColumns) -> None:
             if len(sharing := facts.rows_by_term.get(name, [])) <= tuning.MAX_FACTS_SHARING:
                 strength[sharing] += tuning.LINK_NAME_WEIGHT
         linked = row + 1 + np.flatnonzero(strength[row + 1 :] >= tuning.LINK_THRESHOLD)
-        linked = linked[np.argsort(-strength[linked], kind="stable")]
+        # All news on a subject is linked to it, so likeness counts twice in picking the best.
+        linked = linked[np.argsort(-strength[linked] - cosine[linked], kind="stable")]
         alike = (cosine[linked] >= tuning.REPEAT_THRESHOLD) & (
             facts.instruction[linked] == facts.instruction[row]
         )

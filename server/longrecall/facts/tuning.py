@@ -47,10 +47,12 @@ ONE_WORD_THRESHOLD = 0.6
 """A single word, such as "Engaged!", is kept if it is this likely a change or a constraint."""
 FRAME_THRESHOLD = 0.5
 """Text after words that are this likely to introduce a paste or a role play is left out."""
+COLON_FRAME_THRESHOLD = 0.25
+"""This applies instead to words that end in a colon."""
 LEAD_THRESHOLD = 0.5
 """Text after a colon or a first line is left out if that is this likely to ask about it."""
 CUT_THRESHOLD = 0.5
-"""A clause is cut from its sentence only if the rest is this likely to be a request."""
+"""A clause is cut from its sentence only if the rest is this likely a request or an aside."""
 PLAIN_CUT_THRESHOLD = 0.85
 """This applies instead if the rest does not have the form of a question or a request."""
 WHOLE_THRESHOLD = 0.7
@@ -124,6 +126,10 @@ MAX_GROUPS = 40
 """At most this many instructions are chosen, and this many facts for "what do you know?"."""
 MAX_RELEVANT = 29
 """At most this many facts are chosen because they bear on a query."""
+FEW_RELEVANT = 6
+"""A user with few facts gets at most this many, plus a share of them all."""
+RELEVANT_SHARE = 0.15
+"""This is that share. Few of anybody's facts bear on one request."""
 INSTRUCTION_SHARE = 0.5
 """Instructions beyond this share of the budget come after the facts that bear on the request."""
 CHARACTERS_PER_TOKEN = 4
@@ -133,9 +139,9 @@ LINE_TOKENS = 3
 
 # Linking a fact to newer ones. The link is their centred cosine plus the terms below.
 
-LINK_SUBJECT_WEIGHT = 0.25
+LINK_SUBJECT_WEIGHT = 0.1
 """The weight of the square root of the probability that both facts share a subject."""
-LINK_CHANGE_WEIGHT = 1.2
+LINK_CHANGE_WEIGHT = 2.0
 """The weight of the same signal, times the probability that the newer fact tells of a change."""
 LINK_LENGTH_WEIGHT = 0.4
 """The newer one's length counts against a link, as long sentences on one project are all alike."""

@@ -34,7 +34,7 @@ class Need(NamedTuple):
         if (query.identifiers or query.kind == "key words") and not has_arithmetic(query.text):
             idle = turn.no_memory > _W["no_memory_at"]
             return cls(looking_up if query.identifiers else either, True, idle)
-        if query.personal and query.kind == "question":
+        if query.personal and turn.past > turn.statement:
             # A question with "I" or "my" is seldom general knowledge, whatever its subject.
             own = turn.no_memory * _W["own_if_personal"]
             return cls(turn._replace(no_memory=turn.no_memory - own, past=turn.past + own))
