@@ -59,7 +59,11 @@ def test_standing_instructions_open_every_prompt(ana, query):
 
 
 @pytest.mark.parametrize(
-    "query", ["tell me a joke", "what's 17 * 23?", "capital of Mongolia?", "morning!"]
+    "query",
+    [
+        *("tell me a joke", "what's 17 * 23?", "capital of Mongolia?", "morning!"),
+        *("sorry my bad", "oops", "happy friday"),
+    ],
 )
 def test_small_talk_and_general_knowledge_bring_only_what_is_standing(ana, query):
     recall = ana.recall(query)

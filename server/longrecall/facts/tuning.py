@@ -35,7 +35,7 @@ MAX_PLAIN_WISH_WORDS = 13
 """A sentence with more words is long."""
 DESCRIBING_INSTRUCTION_THRESHOLD = 0.7
 """This applies instead if the sentence also describes somebody, as "I prefer tables" does."""
-OPENING_REQUEST_ODDS = 0.3
+OPENING_REQUEST_ODDS = 0.5
 """The odds that a wish is a one-off request fall by this factor if there is nothing to correct."""
 WITH_REASON_THRESHOLD = 0.1
 """The end of a statement is read as an order only if the whole is this likely an instruction."""
@@ -128,7 +128,7 @@ MAX_RELEVANT = 29
 """At most this many facts are chosen because they bear on a query."""
 FEW_RELEVANT = 6
 """A user with few facts gets at most this many, plus a share of them all."""
-RELEVANT_SHARE = 0.15
+RELEVANT_SHARE = 0.2
 """This is that share. Few of anybody's facts bear on one request."""
 INSTRUCTION_SHARE = 0.5
 """Instructions beyond this share of the budget come after the facts that bear on the request."""
@@ -145,7 +145,7 @@ LINK_CHANGE_WEIGHT = 2.0
 """The weight of the same signal, times the probability that the newer fact tells of a change."""
 LINK_LENGTH_WEIGHT = 0.4
 """The newer one's length counts against a link, as long sentences on one project are all alike."""
-SHORT_FACT_TOKENS = 20
+SHORT_FACT_TOKENS = 12
 """Length counts only from this many tokens."""
 LINK_INSTRUCTION_WEIGHT = 0.35
 """This is added instead of the other terms if the older one is an instruction."""

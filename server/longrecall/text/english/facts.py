@@ -134,7 +134,8 @@ AWAITS_TEXT = re.compile(
 INVITES_PASTE = re.compile(
     r"(?:^|[.!?,:] |\b(?:please|you|just|and) )(?:paste (?!it in(?:to)? (?:the|your))"
     r"(?:it|them|the|your|that|what|away|in|here|below)\b"
-    r"|(?:send|share|copy|drop|forward|post|show me) (?:it|them|(?:the|their|his|her) (?:\w+ )?"
+    r"|(?:send|share|copy|drop|forward|post|show)(?: me)? "
+    r"(?:it|them|(?:the|their|his|her) (?:\w+ )?"
     r"(?:text|message|e-?mail|letter|draft|essay|post|paragraph|passage|document|note|review))\b"
     r"(?! (?:to|with|off|by|on|before|and paste)\b))"
     r"|\bwhat (?:does|did) (?:it|he|she|they|the \w+) (?:say|write)\?",
@@ -218,7 +219,8 @@ INITIAL = re.compile(
 
 BANS_WORDS = re.compile(
     r"\b(?:never|don['’]?t|do not|stop|quit|avoid) (?:ever )?"
-    r"(?:say|us|writ|(?:start|open|begin|end)\w* (?:\w+ ){0,2}with)\w*(?: the (?:words?|phrase))? $",
+    r"(?:say|us|writ|(?:start|open|begin|end)\w* (?:\w+ ){0,2}with)\w*"
+    r"(?: the (?:words?|phrase))? $",
     re.I,
 )
 """Matches the words before a quotation that the user does not want to read again."""
