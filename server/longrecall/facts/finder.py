@@ -94,7 +94,7 @@ def _is_fragment(fact: FoundFact, model: FactModel) -> bool:
 
 
 def _is_request(sentence: Classified) -> bool:
-    return sentence.kind.request >= tuning.LEAD_THRESHOLD
+    return sentence.kind.request + sentence.kind.frame >= tuning.LEAD_THRESHOLD
 
 
 def _is_frame(sentence: Classified) -> bool:

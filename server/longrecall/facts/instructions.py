@@ -53,10 +53,9 @@ def corrects_draft(clause: Classified) -> bool:
 def with_nothing_to_correct(clause: Classified) -> Classified:
     """Makes a wish likelier to be a standing one, since no answer came before it."""
     kind = clause.kind
-    if kind.instruction <= kind.lasting / 2:
-        return clause
     odds = kind._replace(request=kind.request * tuning.OPENING_REQUEST_ODDS)
-    return clause._replace(kind=SentenceKind(*(each / sum(odds) for each in odds)))
+    likelier = SentenceKind(*(each / sum(odds) for each in odds))
+    return clause._replace(kind=likelier) if is_instruction(clause.text, likelier) else clause
 
 
 def _is_long(text: str) -> bool:

@@ -53,6 +53,7 @@ DESCRIBES = re.compile(
 
 NARRATES = re.compile(
     r"(?:always|never) (?:gonna|been|had|was|got|\w{3,}[^e\W]ed|(?!bring)\w{2,}ing)\b"
+    r"|don'?t (?:like|know|have|own|feel|think)\b"
     r"|(?:(?:so|then|and|but|ok|yeah),? )?(?:i|we)(?:'ll| will)\b",
     re.I,
 )
@@ -88,7 +89,8 @@ FRAMING = re.compile(
     r"|imagine|suppos(?:e|ing)|hypothetically|role.?play|act as|let['’]?s (?:play|say|pretend)"
     r"|if i (?:were|was|had)|here(?:['’]?s| is) (?:an?|the) (?!thing|deal)"
     r"|be my|you(?: are|['’]?re) (?:now|my|an?)|my character|i(?:['’]?ll| will) (?:play|be) the"
-    r"|tl;?dr\W*$|make this|write an? (?:story|scene|poem)"
+    r"|how (?:(?:do|would|can) (?:i|you|u)|to) say|tl;?dr\W*$"
+    r"|make this|write an? (?:story|scene|poem)"
     r"|(?:fix|check|correct) (?:the |my |for )?(?:typos|grammar|spelling))\b",
     re.I,
 )
@@ -203,7 +205,7 @@ CLAUSE_BREAK = re.compile(
 
 UNFINISHED = re.compile(
     r"\b(?:about|of|on|in|at|for|to|with|from|if|that|and|or|see|know|sure|ask|learn|decide"
-    r"|understand|wonder(?:ing)?|think|which|who|i|we|say)$",
+    r"|understand|wonder(?:ing)?|think|which|who|i|we|don'?t|never|always)$",
     re.I,
 )
 """Matches the end of a clause that the next words complete, as in "I'll try it and see"."""
