@@ -5,6 +5,7 @@ import random
 import pytest
 
 from longrecall.facts.store import cache
+from longrecall.facts.traits import traits_of
 from longrecall.log import facts
 from tests.facts.known import CELLO, LEEDS, METRIC, PEANUTS, listed, recalled, tell
 from tests.made_up import said
@@ -38,3 +39,15 @@ def test_an_erased_fact_leaves_the_cache_of_a_user_with_too_many(memory, monkeyp
     assert recalled(memory) == {METRIC}
     memory.forget_session("ana", "first")
     assert recalled(memory) == {PEANUTS}
+
+
+def test_stored_traits_are_those_of_the_text_even_after_it_is_reworded(memory):
+    tell(memory, PEANUTS, LEEDS, "I moved to Ålesund with Björn in 2021.")
+    memory.facts.change("ana", listed(memory)[LEEDS].id, text="I live in York.")
+    cached = memory._recaller.facts.cache
+    known = cached.of(memory.user_row("ana")).described
+    assert len(known) == 3
+    for text, (vector, stored, *_) in known.items():
+        [fresh] = traits_of(cached.model, [text], vector[None])
+        assert (stored.terms, stored.names) == (fresh.terms, fresh.names)
+        assert stored[:2] == pytest.approx(fresh[:2], abs=0.005)

@@ -7,9 +7,10 @@ import numpy as np
 
 from longrecall.facts import tuning
 from longrecall.facts.classifier import Floats
-from longrecall.facts.columns import FactColumns, Mask, terms_of, unit
+from longrecall.facts.columns import FactColumns, Mask, unit
 from longrecall.facts.links import group_with_newer
 from longrecall.facts.model import FactModel, TurnKind
+from longrecall.facts.traits import terms_of
 
 
 class FactScores(NamedTuple):

@@ -10,10 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from longrecall.facts import tuning
 from longrecall.facts.classifier import Floats
-from longrecall.facts.model import FactModel, SentenceKind
-from longrecall.text.english.facts import NAME
+from longrecall.facts.model import FactModel
+from longrecall.facts.traits import Traits, traits_of
 from longrecall.text.sentences import plain_wording
-from longrecall.text.terms import tokenize
 
 Mask = NDArray[np.bool_]
 Rows = NDArray[np.intp]
@@ -32,12 +31,9 @@ class Described(NamedTuple):
     """What follows from one fact's text alone, and so outlasts a change to the user's others."""
 
     vector: Floats
-    kind: SentenceKind
+    traits: Traits
     subjects: Floats
     readable: bool
-    terms: frozenset[str]
-    names: frozenset[str]
-    """Those of its terms that have a capital inside the sentence."""
     tokens: int
     wording: str
     opening: str
@@ -93,11 +89,11 @@ class FactColumns:
         mean = matrix[distinct].sum(axis=0) + tuning.PRIOR_FACTS * examples_mean
         mean /= int(distinct.sum()) + tuning.PRIOR_FACTS
         lasting = np.asarray(lasting, np.float32)
-        constraint = np.array([fact.kind.constraint for fact in facts], np.float32)
+        constraint = np.array([fact.traits.constraint for fact in facts], np.float32)
         prior = tuning.LASTING_WEIGHT * np.log(np.maximum(lasting, tuning.KEEP_THRESHOLD))
-        change = np.array([fact.kind.change for fact in facts], np.float32)
+        change = np.array([fact.traits.change for fact in facts], np.float32)
         tokens = np.array([fact.tokens for fact in facts], np.float32)
-        terms = [fact.terms for fact in facts]
+        terms = [fact.traits.terms for fact in facts]
         openings = _first_rows([fact.opening or row for row, fact in enumerate(facts)])
         # Many facts may begin with "I really like", and none of them replaces another.
         is_common = np.bincount(openings)[openings] > tuning.MAX_FACTS_SHARING
@@ -118,7 +114,7 @@ class FactColumns:
             readable=readable,
             openings=np.where(is_common, np.arange(len(facts)), openings),
             terms=terms,
-            names=[fact.names for fact in facts],
+            names=[fact.traits.names for fact in facts],
             rows_by_term=_invert(terms),
         )
 
@@ -126,23 +122,24 @@ class FactColumns:
         return len(self.terms)
 
 
-def describe(model: FactModel, texts: Sequence[str], vectors: ArrayLike) -> list[Described]:
+def describe(
+    model: FactModel, texts: Sequence[str], vectors: ArrayLike, stored: Sequence[bytes] = ()
+) -> list[Described]:
+    """`stored` has the bytes of each text's traits, which are empty if they are not known."""
     matrix = np.asarray(vectors, np.float32).reshape(len(texts), len(model.features.mean))
-    kinds, subjects = model.classify_sentences(texts, matrix), model.classify_subjects(matrix)
+    traits = {row: Traits.from_bytes(each) for row, each in enumerate(stored) if each}
+    rest = [row for row in range(len(texts)) if row not in traits]
+    traits.update(zip(rest, traits_of(model, [texts[n] for n in rest], matrix[rest]), strict=True))
+    readable = [model.can_read(text) for text in texts]
+    subjects = model.classify_subjects(matrix) * np.array(readable, bool)[:, None]
     described = []
-    for text, vector, kind, of_text in zip(texts, matrix, kinds, subjects, strict=True):
-        readable, words = model.can_read(text), text.lower().split()
+    for row, text in enumerate(texts):
+        words = text.lower().split()
         tokens = len(text) // tuning.CHARACTERS_PER_TOKEN + tuning.LINE_TOKENS
         opening = words[: tuning.OPENING_WORDS] if len(words) <= 2 * tuning.OPENING_WORDS else []
-        names = terms_of(" ".join(NAME.findall(text)))
-        about = of_text * readable, readable, terms_of(text), names, tokens
-        described.append(Described(vector, kind, *about, plain_wording(text), " ".join(opening)))
+        about = matrix[row], traits[row], subjects[row], readable[row], tokens
+        described.append(Described(*about, plain_wording(text), " ".join(opening)))
     return described
-
-
-def terms_of(text: str) -> frozenset[str]:
-    stems, identifiers = tokenize(text[: tuning.MAX_READ_CHARACTERS])
-    return frozenset(stems + identifiers)
 
 
 def unit(vectors: Floats) -> Floats:

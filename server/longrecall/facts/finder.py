@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from longrecall.facts import tuning
 from longrecall.facts.classified import Classified, Embed, classify
 from longrecall.facts.classifier import Floats
@@ -17,6 +19,7 @@ from longrecall.facts.instructions import (
 from longrecall.facts.model import FactModel
 from longrecall.facts.sentences import Sentence, split_clauses, split_sentences
 from longrecall.facts.situation import Situation
+from longrecall.facts.traits import traits_of
 from longrecall.text.english import facts as english
 
 
@@ -27,6 +30,7 @@ class FoundFact(NamedTuple):
     kind: Literal["fact", "instruction"]
     lasting: float
     """This is the probability that the text will still matter in later conversations."""
+    traits: bytes = b""
 
 
 def find_facts(
@@ -62,7 +66,14 @@ def find_facts(
             elif may_instruct and not has_draft and ends_in_order(clause, model, embed):
                 fact = fact._replace(kind="instruction")
             found.setdefault(fact.text, fact)
-    return _join_fragments(list(found.values()), message, model, embed)
+    return _with_traits(_join_fragments(list(found.values()), message, model, embed), model)
+
+
+def _with_traits(facts: list[FoundFact], model: FactModel) -> list[FoundFact]:
+    if not facts:
+        return []
+    traits = traits_of(model, [fact.text for fact in facts], np.array([f.vector for f in facts]))
+    return [fact._replace(traits=each.to_bytes()) for fact, each in zip(facts, traits, strict=True)]
 
 
 def _join_fragments(

@@ -12,8 +12,8 @@ from pydantic import BaseModel, Field, ValidationError
 from sqlalchemy import Connection
 
 from longrecall.errors import UpstreamError, without_text
-from longrecall.facts.columns import terms_of
 from longrecall.facts.store.records import from_message, vector_of
+from longrecall.facts.traits import terms_of
 from longrecall.fields import microseconds, now
 from longrecall.jobs.runner import Job
 from longrecall.llm.background import ask

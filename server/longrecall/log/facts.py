@@ -46,6 +46,8 @@ class FactRow(NamedTuple):
     vector: bytes = b""
     offset: bytes = b""
     """Where it starts in its message, in a form that sorts. A later sentence is the newer one."""
+    traits: bytes = b""
+    """Those of the text as it was found. They do not follow a person's changes."""
 
     @property
     def was_extracted(self) -> bool:

@@ -200,7 +200,7 @@ facts = Table(
     _key("user_number"),
     _key("id"),
     _key("sequence"),
-    _column("slot"),  # Holds the text, its vector, and its message's ids, speaker and tags.
+    _column("slot"),  # Holds the text, its vector and traits, and its message's details.
     _column("wording"),
     _column("origin", Text),
     _column("kind", Text),

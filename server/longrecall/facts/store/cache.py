@@ -7,7 +7,6 @@ from functools import cached_property
 from operator import attrgetter
 from typing import NamedTuple
 
-import numpy as np
 from sqlalchemy import Connection
 
 from longrecall.facts.chosen import ChosenFact
@@ -17,6 +16,7 @@ from longrecall.facts.store.records import fact_of, passage_of
 from longrecall.log import Log, facts, users
 from longrecall.log.facts import FactRow
 from longrecall.log.users import UserRow
+from longrecall.ranking.candidates import widen
 from longrecall.text.features import line_tokens
 from longrecall.text.passages import Passage
 
@@ -99,9 +99,10 @@ class FactCache:
 
     def _build(self, read: _Read, known: dict[str, Described]) -> UserFacts:
         rows = sorted(read.rows, key=attrgetter("timestamp", "sequence", "offset", "text"))
-        new = {row.text: row.vector for row in rows if row.text not in known}
-        vectors = np.frombuffer(b"".join(new.values()), "<f2").astype(np.float32)
-        known = known | dict(zip(new, describe(self.model, list(new), vectors), strict=True))
+        new = {row.text: row for row in rows if row.text not in known}
+        vectors = widen(b"".join(row.vector for row in new.values()))
+        traits = [b"" if row.changed else row.traits for row in new.values()]
+        known = known | dict(zip(new, describe(self.model, [*new], vectors, traits), strict=True))
         described = {row.text: known[row.text] for row in rows}
         columns = FactColumns.build(
             self.model,

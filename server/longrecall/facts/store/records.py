@@ -81,7 +81,7 @@ def changed_like(row: FactRow, other: FactRow) -> FactRow:
 
 def as_dismissed(row: FactRow) -> FactRow:
     """The row stays with its message, without any edit, so that an export can carry it."""
-    row = row._replace(text=row.said or row.text, said="", vector=b"")
+    row = row._replace(text=row.said or row.text, said="", vector=b"", traits=b"")
     return row._replace(pinned=False, dismissed=True, changed=True)
 
 

@@ -43,11 +43,12 @@ def store(db: Connection, user: UserRow, found: Sequence[tuple[Entry, list[Found
     replaced_by = {(row.id, row.sequence): row.replaced_by for row in old}
     new: dict[tuple[int, int], FactRow] = {}
     for entry, in_message in found:
-        for text, vector, kind, lasting in in_message:
+        for text, vector, kind, lasting, traits in in_message:
             id = wording_of(user, text)
             key = id, entry.sort_key.sequence
             row = FactRow(id, 0, id, "said", kind, lasting, 0, replaced_by=replaced_by.get(key, 0))
-            row = from_message(row._replace(text=text, vector=stored_vector(vector)), entry)
+            row = row._replace(text=text, vector=stored_vector(vector), traits=traits)
+            row = from_message(row, entry)
             if not any(_overlaps(row, each) for each in kept[row.sequence]):
                 new[key] = row
     ids = {id for id, _ in new}
