@@ -11,6 +11,8 @@ from longrecall.facts import tuning
 from longrecall.facts.classifier import Classifier, Floats
 from longrecall.facts.examples import Example, examples_digest, read_examples, read_translations
 from longrecall.facts.features import Features, is_latin
+from longrecall.text.english import facts as english
+from longrecall.text.english.queries import has_arithmetic
 from longrecall_embeddings import Encoder
 
 _CODE_VERSION = 2
@@ -106,9 +108,11 @@ class FactModel:
         """Classifies a query. One that the model cannot read is assumed to need passages."""
         if not self.can_read(text):
             return TurnKind(no_memory=0.0, task=0.0, past=1.0, profile=0.0, statement=0.0)
-        return TurnKind(
-            *self.turns.probabilities(self.features.of([text], vector[None]))[0].tolist()
-        )
+        odds = self.turns.probabilities(self.features.of([text], vector[None]))[0]
+        if english.REQUEST.match(text) or has_arithmetic(text):
+            # "Have I met her?" is close to "I have met her" in meaning, but is no statement.
+            odds[TurnKind._fields.index("statement")] = 0
+        return TurnKind(*(odds / odds.sum()).tolist())
 
     def to_bytes(self) -> bytes:
         buffer = io.BytesIO()

@@ -29,11 +29,16 @@ class Need(NamedTuple):
         if turn.no_memory >= _W["surely_no_memory"] and not (query.identifiers or query.resumes):
             # "Oops" and "happy Friday" only have the form of a lookup.
             return cls(turn)
+        idle = turn.no_memory > _W["no_memory_at"]
         if (query.period and query.period.past) or query.resumes:
-            return cls(looking_up if query.identifiers else either, looks_back=True)
-        if (query.identifiers or query.kind == "key words") and not has_arithmetic(query.text):
-            idle = turn.no_memory > _W["no_memory_at"]
+            # The year in "Who won the cup in 1998?" is not when the user said something.
+            idle |= bool(query.period and not query.period.recent)
+            idle &= not (query.personal or query.of_saying or query.resumes)
             return cls(looking_up if query.identifiers else either, True, idle)
+        if (query.identifiers or query.kind == "key words") and not has_arithmetic(query.text):
+            return cls(looking_up if query.identifiers else either, True, idle)
+        if query.personal and query.of_saying and query.of_the_past and not query.tells:
+            return cls(either, looks_back=True)
         if query.personal and turn.past > turn.statement:
             # A question with "I" or "my" is seldom general knowledge, whatever its subject.
             own = turn.no_memory * _W["own_if_personal"]
@@ -69,6 +74,8 @@ class Need(NamedTuple):
         # What looks like general knowledge may be the user's own, so a sure match gets some room.
         least = _W["tokens_of_a_sure_match"] + _W["tokens_if_in_doubt"] * (1 - turn.no_memory)
         least *= confidence > _W["sure_confidence"]
+        if confidence > _W["certain_confidence"]:
+            least += min(_W["tokens_if_certain"] * (1 - turn.no_memory), _W["most_if_certain"])
         return max(usual * max(1 - turn.no_memory / _W["no_memory_at"], 0) ** 2, least)
 
     def most_facts(self, confidence: float) -> int | None:

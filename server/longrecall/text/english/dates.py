@@ -58,7 +58,7 @@ _PARTS_OF_MONTH = {
     "late": (20, 31),
     "end": (20, 31),
 }
-_PAST_WORDS = "did was were had went got said told took made came saw last ago since"
+_PAST_WORDS = "did was were had went got said told took made came saw brought last ago since"
 _PAST = frozenset(_PAST_WORDS.split())
 _PRESENT = frozenset(["is", "are", "am", "s", "m", "re", "do", "does", "should"])
 _STEPS = {"last": -1, "past": -1, "previous": -1, "this": 0, "next": 1, "coming": 1}
