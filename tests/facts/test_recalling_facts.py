@@ -71,6 +71,18 @@ def test_small_talk_and_general_knowledge_bring_only_what_is_standing(ana, query
     assert recall.tokens < 200
 
 
+@pytest.mark.parametrize("query", ["Have I ever played the cello?", "what is 15% of 240"])
+def test_a_question_is_never_taken_for_a_statement(fact_model, encoder, query):
+    turn = fact_model.classify_turn(query, encoder.encode_query(query))
+    assert (turn.statement, sum(turn)) == (0, pytest.approx(1))
+
+
+def test_a_question_that_looks_like_general_knowledge_brings_the_update_of_a_certain_match(person):
+    old, new = "Choir practice is on Tuesdays.", "in a rush, choir practice got moved to thursdays"
+    context = person(apart("c", old, new)).recall("when is choir practice").context
+    assert new in context
+
+
 def test_a_plain_question_takes_a_few_lines(ana):
     recall = ana.recall("what's my dog called?")
     assert DOG in texts(recall)

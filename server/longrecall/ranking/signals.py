@@ -65,7 +65,9 @@ def closest(candidates: Candidates) -> Column:
 def meaning_before(candidates: Candidates) -> Column:
     """It replies to a passage that is close in meaning, or goes on from one."""
     before = candidates.before(candidates.as_context(candidates.lead)) * ~candidates.monologue
-    return np.maximum(before, candidates.before(before) * ~candidates.monologue)
+    # What follows the reply may be on a new subject, and must not then outrank the match.
+    after_reply = candidates.before(before) * ~candidates.monologue * _MATCHING["after_reply"]
+    return np.maximum(before, after_reply)
 
 
 @_signal
