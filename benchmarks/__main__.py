@@ -47,7 +47,7 @@ def main(parts, history, picture):
 
     BENCHMARK_MEM0_PYTHON names the Python of an environment with mem0ai and
     sentence-transformers, and LONGRECALL_TEST_DATABASE_URL a PostgreSQL. Without them, those
-    figures are left out.
+    figures are left out. BENCHMARK_CROWD is the number of users in `crowd`, by default 2,000.
     """
     figures = {}
     with tempfile.TemporaryDirectory() as scratch:

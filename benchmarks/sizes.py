@@ -1,6 +1,7 @@
 """Recall as one user's history grows, and as the number of users does."""
 
 import itertools
+import os
 import random
 import shutil
 import time
@@ -11,7 +12,7 @@ from benchmarks.wire import Wire, megabytes, percentile, timed
 from tests.serving import server_process
 
 HISTORIES = {"x1": 700, "x10": 7000, "x100": 70_000}
-_USERS, _EACH = 2000, 500
+_USERS, _EACH = int(os.getenv("BENCHMARK_CROWD", "2000")), 500
 
 
 def measure(history, scratch):

@@ -54,7 +54,8 @@ _OF_ASSISTANT = re.compile(
 )
 _OF_ANYONE = re.compile(r"\b(?:summar|recap|overview)|\bwe (?:discuss|talk|cover|decide|agree)")
 _OF_SAYING = re.compile(
-    r"\b(?:say|said|tell you|told|mention|talk|discuss|ask|chat|conversation|spoke|speak|br\w+ up\b)"
+    r"\b(?:say|said|tell you|told|mention|talk|discuss|ask|chat|conversation|spoke|speak)"
+    r"|\b(?:bring|brought) up\b"
 )
 _RESUMES = re.compile(
     r"\bwhere (?:were we|was i)\b|\b(?:left|leave) (?:off|things|it)\b"
