@@ -5,6 +5,7 @@ import pytest
 from longrecall.facts import tuning
 from longrecall.facts.situation import EarlierMessage, Situation, situation_of
 from tests.facts.known import METRIC, PEANUTS, listed, recalled, tell
+from tests.made_up import said
 
 SCENE = "lets do a dnd scene, ur the innkeeper"
 IN_CHARACTER = "I am Thorgar, a dwarf from the Iron Hills.", "Always address me as Lord Thorgar."
@@ -119,6 +120,52 @@ def test_a_correction_of_a_draft_does_not_last(memory, edit):
     tell(memory, "give me 5 slogans for a gym", edit)
     assert not listed(memory)
     assert not recalled(memory, "give me 5 slogans for a gym")
+
+
+@pytest.mark.parametrize(
+    "turns",
+    [
+        [
+            "write an email to my landlord",
+            "less polite",
+            "no exclamation marks",
+            "stop saying please",
+        ],
+        [
+            "need a toast for my brother",
+            "he is funny",
+            "never mention his ex",
+            "make me sound warm",
+        ],
+        ["python script to rename photos", "use pathlib", "no comments", "dont use f strings"],
+    ],
+)
+def test_a_whole_session_of_corrections_leaves_no_instruction(memory, turns):
+    draft = said("Here is a new version, with the change that you asked for.", role="assistant")
+    memory.add("ana", "s", [each for text in turns for each in (said(text), draft)], wait=True)
+    assert not recalled(memory, "thanks")
+
+
+def test_a_wish_after_a_plain_answer_or_a_pause_is_a_standing_one(memory):
+    answer = said("They move heat from the air outside into your home.", role="assistant")
+    asked = [said("how do heat pumps work"), answer, said("no emojis pls")]
+    memory.add("ana", "a", asked, wait=True)
+    paused = [said("write a toast", timestamp=10**9), said("24h clock pls", timestamp=10**9 + 3600)]
+    memory.add("ana", "b", paused, wait=True)
+    assert recalled(memory, "thanks") == {"no emojis pls", "24h clock pls"}
+
+
+@pytest.mark.parametrize(
+    "paste",
+    [
+        "[10:32] Dave: im vegan now\n[10:33] Dave: i live in hull\nwhat do i say",
+        "03/01/2026, 18:04 - Priya: I'm allergic to cats",
+        "I'm on leave until March. I work Mondays only after that.\n\nsummarise ^",
+    ],
+)
+def test_a_pasted_chat_or_a_text_above_its_request_gives_no_facts(memory, paste):
+    tell(memory, paste)
+    assert not listed(memory)
 
 
 @pytest.mark.parametrize("wish", [METRIC, "call me Jo", "no emojis from now on", PEANUTS])

@@ -51,6 +51,13 @@ def test_a_recall_in_another_session_waits_for_a_fact_that_was_just_stored(
         assert recalling.result() == {PEANUTS}
 
 
+def test_a_fact_that_was_just_stored_is_found_behind_a_backlog(memory, monkeypatch):
+    monkeypatch.setattr(embedder, "_MAX_WAIT_SECONDS", 60)
+    memory.add("ana", "old", [said(f"Row {n} is pruned.", role="assistant") for n in range(300)])
+    memory.add("ana", "monday", [said(PEANUTS)])
+    assert recalled(memory, session="friday") == {PEANUTS}
+
+
 def test_a_recall_goes_on_without_a_model_that_hangs(memory, stalled_model):
     with stalled_model():
         memory.add("ana", "monday", [said(PEANUTS)])

@@ -10,7 +10,8 @@ from longrecall.facts import tuning
 from longrecall.facts.classified import Classified, Embed, classify
 from longrecall.facts.classifier import Floats
 from longrecall.facts.instructions import (
-    corrects_draft,
+    asks_for_work,
+    could_correct_draft,
     ends_in_order,
     is_instruction,
     is_only_lead_in,
@@ -34,9 +35,16 @@ class FoundFact(NamedTuple):
 
 
 def find_facts(
-    message: str, model: FactModel, embed: Embed, situation: Situation = Situation.ORDINARY
+    message: str,
+    model: FactModel,
+    embed: Embed,
+    situation: Situation = Situation.ORDINARY,
+    sitting: Sequence[str] = (),
 ) -> list[FoundFact]:
-    """Returns the facts of a message that the user wrote, in the order in which they stand."""
+    """Returns the facts of a message that the user wrote, in the order in which they stand.
+
+    `sitting` has the user's messages that lead up to it.
+    """
     if situation in (Situation.ROLE_PLAY, Situation.PASTE):
         return []
     sentences = split_sentences(message)
@@ -48,22 +56,28 @@ def find_facts(
         and not any(map(_is_frame, classified))
         and not _asks_about_middle(sentences, classified)
     )
-    # In "Write a toast. No puns." the wish is about the toast.
-    has_draft = situation is Situation.AFTER_DRAFT or any(map(_is_request, classified))
+
+    @cache
+    def has_draft() -> bool:
+        """After "Write a toast", a wish such as "No puns" is about the toast."""
+        return any(map(_is_request, classified)) or asks_for_work(sitting, model, embed)
+
     is_alone = sum(not each.text.endswith(":") for each in classified) == 1
     found: dict[str, FoundFact] = {}
     for sentence in _own_words(sentences, classified):
         if len(sentence.text) > tuning.MAX_FACT_CHARACTERS:
             continue
         clause = _without_request(sentence, model, embed)
-        if not clause or (has_draft and corrects_draft(clause)):
+        if not clause:
             continue
         if situation is Situation.OPENING and is_alone:
             clause = with_nothing_to_correct(clause)
+        if could_correct_draft(clause) and has_draft():
+            continue
         if fact := _as_fact(clause, may_instruct):
             if fact.kind == "instruction" and is_only_lead_in(fact.text, model, embed):
                 fact = fact._replace(kind="fact")
-            elif may_instruct and not has_draft and ends_in_order(clause, model, embed):
+            elif may_instruct and ends_in_order(clause, model, embed) and not has_draft():
                 fact = fact._replace(kind="instruction")
             found.setdefault(fact.text, fact)
     return _with_traits(_join_fragments(list(found.values()), message, model, embed), model)

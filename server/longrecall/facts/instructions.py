@@ -1,5 +1,7 @@
 """Tells a standing instruction from a one-off wish, and from a description of the user."""
 
+from collections.abc import Sequence
+
 from longrecall.facts import tuning
 from longrecall.facts.classified import Classified, Embed, classify
 from longrecall.facts.model import FactModel, SentenceKind
@@ -18,6 +20,8 @@ def is_instruction(text: str, kind: SentenceKind) -> bool:
         return bool(has_wish) and kind.instruction >= tuning.DESCRIBING_INSTRUCTION_THRESHOLD
     if english.STANDING.search(text):
         return kind.instruction >= tuning.INSTRUCTION_THRESHOLD
+    if english.THIS_TIME.search(text):
+        return False
     if _is_long(text):
         return kind.instruction >= tuning.LONG_INSTRUCTION_THRESHOLD
     return kind.instruction >= tuning.PLAIN_INSTRUCTION_THRESHOLD
@@ -42,12 +46,16 @@ def ends_in_order(clause: Classified, model: FactModel, embed: Embed) -> bool:
     return order.kind.instruction >= tuning.AFTER_REASON_THRESHOLD
 
 
-def corrects_draft(clause: Classified) -> bool:
-    """Tells whether a wish is more likely meant for the text that was just asked for."""
+def asks_for_work(sitting: Sequence[str], model: FactModel, embed: Embed) -> bool:
+    """Tells whether one of these messages asked for something to be made, or to be changed."""
+    turns = (model.classify_turn(text, embed([text])[0]) for text in sitting)
+    return any(turn.task >= tuning.DRAFT_THRESHOLD for turn in turns)
+
+
+def could_correct_draft(clause: Classified) -> bool:
+    """Tells whether it is a wish with nothing in it that reaches beyond the work at hand."""
     text, _, kind = clause
-    return kind.instruction > kind.lasting / 2 and not (
-        english.BEYOND_DRAFT.search(text) or english.DESCRIBES.search(text)
-    )
+    return kind.instruction > kind.lasting / 2 and not english.BEYOND_DRAFT.search(text)
 
 
 def with_nothing_to_correct(clause: Classified) -> Classified:

@@ -68,6 +68,9 @@ def _link(rows: Sequence[int], facts: FactColumns) -> None:
         for name in facts.names[row]:
             if len(sharing := facts.rows_by_term.get(name, [])) <= tuning.MAX_FACTS_SHARING:
                 strength[sharing] += tuning.LINK_NAME_WEIGHT
+        for term in facts.terms[row]:
+            if 1 < len(sharing := facts.rows_by_term[term]) <= tuning.MAX_FACTS_SHARING:
+                strength[sharing] += tuning.LINK_WORD_WEIGHT * facts.change[sharing]
         linked = row + 1 + np.flatnonzero(strength[row + 1 :] >= tuning.LINK_THRESHOLD)
         # All news on a subject is linked to it, so likeness counts twice in picking the best.
         linked = linked[np.argsort(-strength[linked] - cosine[linked], kind="stable")]

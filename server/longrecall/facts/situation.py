@@ -16,8 +16,6 @@ class Situation(Enum):
     """The user speaks as somebody else."""
     PASTE = auto()
     """The message is the text that the request before it lacked."""
-    AFTER_DRAFT = auto()
-    """The user has just asked for a text, so a wish may be meant for that text alone."""
 
 
 class EarlierMessage(NamedTuple):
@@ -37,10 +35,19 @@ def situation_of(message: str, earlier: Sequence[EarlierMessage], reply: str = "
         return Situation.OPENING
     if english.AWAITS_TEXT.match(cues[0]) or _invites_paste(reply):
         return Situation.PASTE
-    if english.ASKS_FOR_DRAFT.match(cues[0]):
-        return Situation.AFTER_DRAFT
     only_acknowledges = 0 < len(reply) <= tuning.MAX_ACKNOWLEDGEMENT_CHARACTERS
     return Situation.OPENING if only_acknowledges else Situation.ORDINARY
+
+
+def sitting_of(earlier: Sequence[EarlierMessage]) -> list[str]:
+    """Returns the earlier messages that lead up to this one with no long pause, newest first."""
+    texts, later = [], 0.0
+    for text, seconds_before in earlier[: tuning.MAX_DRAFT_MESSAGES]:
+        if seconds_before - later > tuning.MAX_FOLLOW_UP_SECONDS:
+            break
+        texts.append(_cue(text))
+        later = seconds_before
+    return list(filter(None, texts))
 
 
 def _invites_paste(reply: str) -> bool:

@@ -81,6 +81,10 @@ MAX_ROLE_PLAY_SECONDS = 2 * 3600
 """It silences none that comes this long after its opening."""
 MAX_FOLLOW_UP_SECONDS = 15 * 60
 """A message that comes later than this is not the text or the correction for a request."""
+MAX_DRAFT_MESSAGES = 12
+"""A wish may correct a text that was asked for up to this many user messages earlier."""
+DRAFT_THRESHOLD = 0.5
+"""A message asks for such a text if it is this likely to be a task."""
 MAX_ACKNOWLEDGEMENT_CHARACTERS = 30
 """A reply of this length, such as "Will do.", holds nothing that a wish could correct."""
 MAX_INVITATION_CHARACTERS = 200
@@ -153,8 +157,10 @@ LINK_OPENING_WEIGHT = 0.55
 """This is added if both are short and begin alike, as in "I live in York", "I live in Bath"."""
 LINK_NAME_WEIGHT = 0.3
 """This is added if the newer one has a name that the older has, such as that of a pet."""
+LINK_WORD_WEIGHT = 0.5
+"""The weight of a rare word that both have, times the probability that the newer is a change."""
 MAX_FACTS_SHARING = 4
-"""A name or an opening that more facts have does not say that two of them are on one subject."""
+"""A word or an opening that more facts have does not say that two of them are on one subject."""
 OPENING_WORDS = 3
 """Two facts begin alike if they share this many first words. A short one has at most twice that."""
 LINK_THRESHOLD = 0.8

@@ -32,7 +32,7 @@ logger = logging.getLogger(__name__)
 
 _THREADS = min(usable_cores(), 8)
 _PASSAGES_A_TURN = 16 * _THREADS
-_MAX_AWAITED, _MAX_WAIT_SECONDS = 20, 0.3
+_MAX_WAIT_SECONDS = 0.5
 _HEAD_START_SECONDS = 0.01
 
 
@@ -90,10 +90,10 @@ class Embedder(Job):
 
         What they said in this session stands in the prompt anyway. Returns their row as it is then.
         """
-        if not 0 < user.pending <= _MAX_AWAITED or self.failure:
+        if not user.pending or self.failure:
             return user
         with self._log.read() as db:
-            sequences = backlog.outside(db, user, session or "")
+            sequences = backlog.just_said(db, user, session or "")
         if sequences:
             self._awaited.set()
             with self._progress:
@@ -138,7 +138,7 @@ class Embedder(Job):
             # The limit may have ended in the middle of the oldest message.
             whole = [each for each in sequences if len(todo) < limit or each > todo[-1].sequence]
             entries = list(map(messages.entry_of, messages.rows_by_sequence(db, whole, "user")))
-            spoken = [(entry, said.read_situation(db, user, entry)) for entry in entries]
+            spoken = [(entry, *said.read_situation(db, user, entry)) for entry in entries]
         # The longest go first, so that the threads finish together.
         todo, size = sorted(todo, key=lambda p: -len(p.text)), self._encoder.batch_size
         batches = [todo[start : start + size] for start in range(0, len(todo), size)]
@@ -177,10 +177,10 @@ class Embedder(Job):
         return [result for done in self._threads.map(drain, threads) for result in done]
 
     def _find_facts(
-        self, known: dict[str, Vectors], spoken: tuple[Entry, Situation]
+        self, known: dict[str, Vectors], spoken: tuple[Entry, Situation, list[str]]
     ) -> tuple[Entry, list[FoundFact] | None]:
         """Gives None if the model fails. `known` has the vectors of this turn's texts so far."""
-        entry, situation = spoken
+        entry, situation, sitting = spoken
 
         def embed(texts: Sequence[str]) -> Vectors:
             self._priority.give_way()
@@ -190,7 +190,8 @@ class Embedder(Job):
             return np.array([known[text] for text in texts], np.float32)
 
         try:
-            return entry, find_facts(entry.message.own_text, self._facts.model, embed, situation)
+            text = entry.message.own_text
+            return entry, find_facts(text, self._facts.model, embed, situation, sitting)
         except Exception as error:  # noqa: BLE001 (the runtimes' errors have no common class)
             logger.warning("The model failed on a message's facts: %s", type(error).__name__)
             return entry, None

@@ -22,9 +22,12 @@ _LISTED = among(_c.sequence, "sequences")
 _IN_QUEUE = _c.queue == bindparam("queue")
 _NEXT = select(func.min(_c.sequence)).where(_IN_QUEUE, _c.sequence >= bindparam("key"))
 _WAITING = select(exists().where(_LISTED, _c.queue != Queue.FAILED.value))
-_ELSEWHERE = select(_c.sequence).where(
+_LAST_KEY = select(schema.users.c.last_key).where(schema.users.c.number == bindparam("number"))
+_RECENT_KEYS = 32
+_JUST_SAID = select(_c.sequence).where(
+    _c.queue == Queue.LIVE.value,
     of_user(_c.sequence, bindparam("number", type_=Number)),
-    _c.queue != Queue.FAILED.value,
+    _c.sequence > _LAST_KEY.scalar_subquery() - _RECENT_KEYS,
     exists().where(messages.c.sequence == _c.sequence, messages.c.session_hash != bindparam("own")),
 )
 _FINISHED = (
@@ -129,10 +132,10 @@ def count(db: Connection, queue: Queue, user: UserRow | None = None) -> int:
     ).scalar_one()
 
 
-def outside(db: Connection, user: UserRow, session: str) -> list[int]:
-    """Returns the user's waiting messages that are not of this session."""
+def just_said(db: Connection, user: UserRow, session: str) -> list[int]:
+    """Returns the waiting messages of the user's last small writes to other sessions."""
     values = {"number": user.number, "own": user.hash(session)}
-    return [sequence for (sequence,) in fetch(db, _ELSEWHERE, values)]
+    return [sequence for (sequence,) in fetch(db, _JUST_SAID, values)]
 
 
 def any_waiting(db: Connection, sequences: Sequence[int]) -> bool:

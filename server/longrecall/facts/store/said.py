@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from longrecall.facts import tuning
 from longrecall.facts.finder import FoundFact
-from longrecall.facts.situation import EarlierMessage, Situation, situation_of
+from longrecall.facts.situation import EarlierMessage, Situation, sitting_of, situation_of
 from longrecall.facts.store.records import as_dismissed, changed_like, from_message, stored_vector
 from longrecall.log import facts, messages
 from longrecall.log.facts import FactRow, wording_of
@@ -17,7 +17,7 @@ from longrecall.messages import Entry
 _MICROSECONDS = 1_000_000
 
 
-def read_situation(db: Connection, user: UserRow, entry: Entry) -> Situation:
+def read_situation(db: Connection, user: UserRow, entry: Entry) -> tuple[Situation, list[str]]:
     """Reads as many of the session's earlier messages as can bear on this one."""
     now = entry.sort_key.time
     since = now - tuning.MAX_ROLE_PLAY_SECONDS * _MICROSECONDS
@@ -27,7 +27,7 @@ def read_situation(db: Connection, user: UserRow, entry: Entry) -> Situation:
     ]
     last = messages.before(db, user, entry.message.session, entry.sort_key, 1) if earlier else []
     reply = "".join(each.message.own_text for each in last if each.message.role == "assistant")
-    return situation_of(entry.message.own_text, earlier, reply)
+    return situation_of(entry.message.own_text, earlier, reply), sitting_of(earlier)
 
 
 def store(db: Connection, user: UserRow, found: Sequence[tuple[Entry, list[FoundFact]]]) -> None:

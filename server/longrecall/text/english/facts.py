@@ -77,6 +77,7 @@ STANDING = re.compile(
     r"\b(?:always|never|ever|whenever|(?:every|each|any) time|from (?:now|here)|going forward"
     r"|in (?:the )?future|no more|any ?more|by default|permanently|unless i"
     r"|(?:a|new|standing|ground|the) rules?(?! [a-z])|rules?(?=:)"
+    r"|call me(?! (?:an?|at|back|when|later|tomorrow)\b)"
     r"|stop \w+ing|when (?:you|i (?:ask|say|want|mention))"
     r"|(?:all|every|any) (?:\w+ ){0,2}(?:you|answers?|repl\w+))\b",
     re.I,
@@ -148,15 +149,12 @@ INVITES_PASTE = re.compile(
 CONDITION = re.compile(r"\b(?:if|otherwise|whenever|then)\b", re.I)
 """Matches a word that makes such a request an offer, or a step in some directions."""
 
-ASKS_FOR_DRAFT = re.compile(
-    rf"{_POLITELY}(?:write|draft|compose|brainstorm|come up with|re(?:write|word|phrase)"
-    r"|make (?:it|them)|(?:give me|suggest|list|i need) (?:\d+|a few|some|three|five|ten))\b",
-    re.I,
-)
-"""Matches the start of a request for a text, which the next message often corrects."""
+THIS_TIME = re.compile(r"\b(?:for (?:this|that|now)\W*$|th(?:is|at) (?:one|time|once)\b)", re.I)
+"""Matches words that limit a wish to one answer."""
 
 BEYOND_DRAFT = re.compile(
-    r"\b(?:me|my|you|your|ur|answers|replies|responses)\b|(?!never|no more)" + STANDING.pattern,
+    r"\b(?:you|your|ur|answers|replies|responses|(?:address|with|w|talk to|speak to) me)\b"
+    r"|(?!never|no more|stop)" + STANDING.pattern,
     re.I,
 )
 """Matches words that show a wish to be about more than the text that was just written."""
@@ -229,7 +227,8 @@ BANS_WORDS = re.compile(
 
 LETTER_START = re.compile(
     r"^[ \t]*(?:(?:from|to|subject|cc|sent|user|assistant|system):|dear \w|-{3,}"
-    r"|(?:hi|hello|hey) (?!there|again)[\w .]{1,30},[ \t\r]*$|on .{5,80} wrote:)",
+    r"|(?:hi|hello|hey) (?!there|again)[\w .]{1,30},[ \t\r]*$|on .{5,80} wrote:"
+    r"|\[?(?:[\d/.-]{6,10},? )?\d\d?:\d\d[\d: apm]*\]?(?: -)? [^:\n]{1,30}: )",
     re.I | re.M,
 )
 """Matches the first line of a pasted letter, e-mail or transcript."""
@@ -244,5 +243,5 @@ PRESENTS = re.compile(
 POINTS_AHEAD = re.compile(r"\b(?:this|these|below|following)\b", re.I)
 """Matches a word by which a request may refer to the text after it."""
 
-POINTS_BACK = re.compile(r"\b(?:above|that|this|it)\b", re.I)
+POINTS_BACK = re.compile(r"\b(?:above|that|this|it)\b|[\^↑]", re.I)
 """Matches a word by which a request may refer to the text before it."""
