@@ -50,7 +50,12 @@ def _spending(memory: Memory, users: dict[str, History]) -> str:
 
 def _timing(memory: Memory, users: dict[str, History]) -> str:
     """Each question is asked with facts and as if the user had none, in a random order."""
-    no_facts = partial(patch.object, FactCache, "of", lambda *_: SimpleNamespace(rows=[]))
+    no_facts = partial(
+        patch.object,
+        FactCache,
+        "of",
+        lambda *_: SimpleNamespace(rows=[], by_message={}, outdated={}),
+    )
     seconds: dict[Callable, list[float]] = {nullcontext: [], no_facts: []}
     for user, history in users.items():
         for question in history.questions:

@@ -83,6 +83,26 @@ def test_a_question_that_looks_like_general_knowledge_brings_the_update_of_a_cer
     assert new in context
 
 
+def test_many_instructions_leave_room_for_the_answer_to_a_question(person):
+    ben = person(apart("a", "The locker code at the boathouse is 4471."))
+    for number in range(30):
+        ben.memory.facts.add(ben.user, f"Follow house rule {number}.", kind="instruction")
+    recall = ben.recall("What did I say the locker code was?", budget=250)
+    assert "4471" in recall.context
+    assert "house rule" in recall.context
+
+
+@pytest.mark.parametrize("others", [(), (DOG,)])
+def test_a_dismissed_fact_does_not_come_back_as_its_message(person, others):
+    pregnant, query = "I am 12 weeks pregnant.", "can I eat brie while pregnant"
+    ben = person(apart("a", pregnant, *others), busy=False)
+    assert pregnant in ben.recall(query).context
+    [fact] = [each for each in ben.memory.facts.list(ben.user).facts if each.text == pregnant]
+    ben.memory.facts.dismiss(ben.user, fact.id)
+    assert pregnant not in ben.recall(query).context
+    assert ben.first(query) == pregnant
+
+
 def test_a_plain_question_takes_a_few_lines(ana):
     recall = ana.recall("what's my dog called?")
     assert DOG in texts(recall)

@@ -86,6 +86,7 @@ _CHANGED = _MATCHING["sequence"].where(_c.changed)
 _SAID_AFTER = _ROWS.where(
     _where("sequence", lambda each: each > bindparam("after")), _IN_FORCE, _c.origin == "said"
 )
+_DISMISSED = _ROWS.where(_c.dismissed, _c.changed)
 _LAST_SEQUENCE = select(func.max(_c.sequence)).where(_OF_USER)
 _PRIORITY = _c.pinned, _c.changed, _c.kind == "instruction", _c.lasting, _c.timestamp
 # The slots are read last, so that those past the limit are not read at all.
@@ -116,6 +117,10 @@ def in_force(db: Connection, user: UserRow, limit: int) -> list[FactRow]:
 def said_after(db: Connection, user: UserRow, sequence: int) -> list[FactRow]:
     """Returns those in force that were found in the messages after this one."""
     return _read(db, user, _SAID_AFTER, after=sequence)
+
+
+def dismissed(db: Connection, user: UserRow) -> list[FactRow]:
+    return _read(db, user, _DISMISSED)
 
 
 def last_sequence(db: Connection, user: UserRow) -> int:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from longrecall.facts.chosen import ChosenFact, FactGroup
+from longrecall.facts.tuning import INSTRUCTION_SHARE
 from longrecall.prompt.block import Block, pack
 from longrecall.prompt.facts import FactFrame
 from longrecall.ranking.ranker import ScoredPassage
@@ -23,8 +24,7 @@ class Room(NamedTuple):
     total: int
     facts: int
     relevant_facts: int
-    """Pinned facts and instructions may take all of `facts`. Others get so much ahead of the
-    passages."""
+    """What facts that are not standing may take ahead of the passages."""
     passages: int
     top_k: int | None
 
@@ -44,11 +44,7 @@ def pack_memory(
     A question needs the message around it, so a fact that stands in a passage gets no line.
     """
     frame = FactFrame(groups, zone)
-    left_over = [
-        group
-        for group in groups
-        if not frame.take(group, room.facts if group.is_standing else room.relevant_facts)
-    ]
+    left_over = [group for group in groups if not frame.take(group, _share(group, room, for_task))]
 
     framed, also_hits = frame.chosen, list[Hit]()
     # A caller who asks for a number of passages gets them as passages.
@@ -74,6 +70,16 @@ def pack_memory(
         tokens=facts.tokens + block.tokens,
         facts=sorted({fact.id: fact for fact in shown}.values(), key=lambda fact: fact.timestamp),
     )
+
+
+def _share(group: FactGroup, room: Room, for_task: bool) -> int:
+    """Returns how large the frame may grow with this group, before the passages get their turn."""
+    if not group.is_standing:
+        return room.relevant_facts
+    if for_task or any(each.fact.pinned for each in group):
+        return room.facts
+    # Many instructions must not crowd out the answer to a question.
+    return min(room.facts, max(int(room.total * INSTRUCTION_SHARE), room.relevant_facts))
 
 
 def _without(

@@ -12,7 +12,6 @@ from longrecall.facts.columns import Mask
 from longrecall.facts.links import group_with_newer
 from longrecall.facts.store.cache import FactCache, UserFacts
 from longrecall.log import Log
-from longrecall.log.facts import FactRow
 from longrecall.log.users import UserRow
 from longrecall.ranking.query import MatchedFact, Query
 from longrecall.ranking.ranker import ScoredPassage
@@ -51,7 +50,8 @@ class Choice:
     ) -> Iterator[ScoredPassage]:
         """Ties each passage that states a fact to the newer facts on the same subject.
 
-        A fact that a person has reworded takes the place of the passage that stated it.
+        A fact that a person has reworded takes the place of the passage that stated it, and one
+        that they have dismissed takes that passage along.
         """
         facts, admitted = self._facts, self._admitted
         if (
@@ -66,7 +66,7 @@ class Choice:
         for scored in ranked:
             passage = scored.passage
             stated = [n for n in facts.by_message.get(passage.message, ()) if admitted[n]]
-            if any(_is_reworded(facts.rows[n], passage.text) for n in stated):
+            if any(_is_all(each, passage.text) for each in facts.outdated.get(passage.message, ())):
                 continue
             clear = (n for n in stated if facts.rows[n].lasting >= tuning.LINK_PASSAGE_THRESHOLD)
             if stated := [n for n in clear if facts.rows[n].text in passage.text]:
@@ -94,8 +94,10 @@ class FactRetriever:
         """`shown` are the ids of the messages that stand in the prompt anyway."""
         model, query = self.cache.model, parsed.query
         need = Need.of(query, model.classify_turn(query.text, parsed.vector))
-        if not (budget or query.about_user) or not (facts := self.cache.of(user)).rows:
+        if not (budget or query.about_user):
             return Choice(need)
+        if not (facts := self.cache.of(user)).rows:
+            return Choice(need, [], [], facts, np.zeros(0, bool)) if budget else Choice(need)
         passing = self._admitted(facts, parsed.filter)
         admitted = passing.copy()
         for message in facts.by_message.keys() & shown:
@@ -139,6 +141,6 @@ def _matched(facts: UserFacts, scores: FactScores, admitted: Mask) -> list[Match
     ]
 
 
-def _is_reworded(fact: FactRow, passage: str) -> bool:
-    """Whether a passage says little but the old wording of a fact that a person has changed."""
-    return bool(fact.said) and fact.said in passage and len(passage) < 2 * len(fact.said)
+def _is_all(sentence: str, passage: str) -> bool:
+    """Whether a passage says little but this sentence."""
+    return sentence in passage and len(passage) < 2 * len(sentence)

@@ -29,6 +29,7 @@ class _Read(NamedTuple):
     revision: int
     last_sequence: int
     rows: list[FactRow]
+    outdated: dict[str, list[str]]
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ class UserFacts:
     by_id: dict[int, list[int]]
     by_message: dict[str, list[int]]
     described: dict[str, Described]
+    outdated: dict[str, list[str]]
+    """The sentences of each message that a person has dismissed, or reworded."""
     _chosen: dict[int, tuple[list[int], ChosenFact]] = field(default_factory=dict)
 
     @cached_property
@@ -115,13 +118,16 @@ class FactCache:
         for number, row in enumerate(rows):
             by_id[row.id].append(number)
             by_message[row.message].append(number)
-        lookups = dict(by_id), dict(by_message), described
+        lookups = dict(by_id), dict(by_message), described, read.outdated
         return UserFacts(read.revision, read.last_sequence, rows, columns, *lookups)
 
 
 def _read_all(db: Connection, user: UserRow) -> _Read:
     rows = facts.in_force(db, user, _MAX_FACTS_OF_A_USER)
-    return _Read(user.fact_revision, facts.last_sequence(db, user), rows)
+    outdated = defaultdict(list)
+    for row in (*facts.dismissed(db, user), *(each for each in rows if each.said)):
+        outdated[row.message].append(row.said or row.text)
+    return _Read(user.fact_revision, facts.last_sequence(db, user), rows, dict(outdated))
 
 
 def _read_new(db: Connection, user: UserRow, cached: UserFacts) -> _Read | None:
@@ -129,9 +135,13 @@ def _read_new(db: Connection, user: UserRow, cached: UserFacts) -> _Read | None:
     new = facts.said_after(db, user, cached.last_sequence)
     # The revision is read second, so that it counts every change that these rows show.
     latest = users.numbered(db, user.number)
-    if not latest or latest.fact_revision != cached.revision + len(new):
+    if (
+        not latest
+        or latest.fact_revision != cached.revision + len(new)
+        or any(r.changed for r in new)
+    ):
         return None
     if len(rows := cached.rows + new) > _MAX_FACTS_OF_A_USER + _MAX_FACTS_PAST_THAT:
         return None
     last = max((row.sequence for row in new), default=cached.last_sequence)
-    return _Read(latest.fact_revision, last, rows)
+    return _Read(latest.fact_revision, last, rows, cached.outdated)
