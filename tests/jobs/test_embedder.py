@@ -10,7 +10,7 @@ import pytest
 from longrecall.jobs import embedder
 from longrecall.memory import Memory
 from longrecall_embeddings import ModelError
-from tests.facts.known import PEANUTS, RECIPE, recalled
+from tests.facts.known import PEANUTS, RECIPE, listed, recalled
 from tests.made_up import ids, said
 from tests.serving import eventually
 
@@ -56,6 +56,14 @@ def test_a_fact_that_was_just_stored_is_found_behind_a_backlog(memory, monkeypat
     memory.add("ana", "old", [said(f"Row {n} is pruned.", role="assistant") for n in range(300)])
     memory.add("ana", "monday", [said(PEANUTS)])
     assert recalled(memory, session="friday") == {PEANUTS}
+
+
+def test_turns_that_end_early_for_a_recall_lose_no_vector_and_no_fact(memory):
+    memory._recaller.embedder._recalling.append(0)
+    texts = [f"I have {number} cats." for number in range(2, 42)]
+    memory.add("ana", "s", [said(text) for text in texts], wait=True)
+    assert set(listed(memory)) == set(texts)
+    assert memory.user_row("ana").embedded == len(texts)
 
 
 def test_a_recall_goes_on_without_a_model_that_hangs(memory, stalled_model):

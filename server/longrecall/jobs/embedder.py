@@ -32,7 +32,7 @@ logger = logging.getLogger(__name__)
 
 _THREADS = min(usable_cores(), 8)
 _PASSAGES_A_TURN = 16 * _THREADS
-_MAX_WAIT_SECONDS = 0.5
+_MAX_WAIT_SECONDS = 1
 _HEAD_START_SECONDS = 0.01
 
 
@@ -55,6 +55,8 @@ class Embedder(Job):
         self._last_served = dict.fromkeys(Queue, 0)
         self._progress = threading.Condition()
         self._busy, self._awaited = False, threading.Event()
+        self._recalling: list[int] = []
+        """The numbers of the users whose recalls are waiting for their latest messages."""
         self._threads = ThreadPoolExecutor(_THREADS, "Embedding")
 
     def finish(self) -> None:
@@ -97,7 +99,13 @@ class Embedder(Job):
         if sequences:
             self._awaited.set()
             with self._progress:
-                self._progress.wait_for(lambda: not self._any_waiting(sequences), _MAX_WAIT_SECONDS)
+                self._recalling.append(user.number)
+                try:
+                    self._progress.wait_for(
+                        lambda: not self._any_waiting(sequences), _MAX_WAIT_SECONDS
+                    )
+                finally:
+                    self._recalling.remove(user.number)
         with self._log.read() as db:
             return users.numbered(db, user.number) or UserRow(user.id)
 
@@ -142,9 +150,16 @@ class Embedder(Job):
         # The longest go first, so that the threads finish together.
         todo, size = sorted(todo, key=lambda p: -len(p.text)), self._encoder.batch_size
         batches = [todo[start : start + size] for start in range(0, len(todo), size)]
-        done = [passage for batch in self._on_all_cores(self._embed, batches) for passage in batch]
+
+        def holds_up() -> bool:
+            """Whether a recall waits for other work than this turn's, which then ends early."""
+            waiting = self._recalling
+            return bool(waiting) and not (queue == Queue.LIVE and user.number in waiting)
+
+        done = list(itertools.chain(*self._on_all_cores(self._embed, batches, holds_up)))
         known = {p.text: np.frombuffer(p.vector, "<f2") for p in done if p.vector}
-        found = self._on_all_cores(partial(self._find_facts, known), spoken)
+        found = self._on_all_cores(partial(self._find_facts, known), spoken, holds_up)
+        unread = {e.sort_key.sequence for e in entries} - {e.sort_key.sequence for e, _ in found}
 
         with self._committer.transaction(user.id) as transaction:
             db = transaction.db
@@ -153,7 +168,7 @@ class Embedder(Job):
                 failed = {p.sequence for p in done if p.vector is None}
                 failed |= {entry.sort_key.sequence for entry, facts in found if facts is None}
                 backlog.move(db, list(failed), Queue.FAILED)
-                finished = backlog.remove_finished(db, user, list(set(whole) - failed))
+                finished = backlog.remove_finished(db, user, list(set(whole) - failed - unread))
                 found = [each for each in found if each[0].sort_key.sequence in finished]
                 said.store(db, user, [(entry, facts or []) for entry, facts in found])
                 transaction.change = Change(saved) if saved else None
@@ -162,8 +177,10 @@ class Embedder(Job):
         with self._progress:
             self._progress.notify_all()
 
-    def _on_all_cores(self, work: Callable[[T], R], items: Sequence[T]) -> list[R]:
-        """Returns the results in any order."""
+    def _on_all_cores(
+        self, work: Callable[[T], R], items: Sequence[T], stop: Callable[[], bool]
+    ) -> list[R]:
+        """Returns the results in any order. If it is told to stop, it does at least one item."""
         waiting = iter(items)
 
         def drain(thread: int) -> list[R]:
@@ -171,6 +188,8 @@ class Embedder(Job):
             # The second thread leaves its core to callers while there are any.
             while (thread != 1 or self._priority.quiet) and (item := next(waiting, None)):
                 done.append(work(item))
+                if stop():
+                    break
             return done
 
         threads = range(min(_THREADS, len(items)))

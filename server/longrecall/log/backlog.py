@@ -23,7 +23,7 @@ _IN_QUEUE = _c.queue == bindparam("queue")
 _NEXT = select(func.min(_c.sequence)).where(_IN_QUEUE, _c.sequence >= bindparam("key"))
 _WAITING = select(exists().where(_LISTED, _c.queue != Queue.FAILED.value))
 _LAST_KEY = select(schema.users.c.last_key).where(schema.users.c.number == bindparam("number"))
-_RECENT_KEYS = 32
+_RECENT_KEYS = 100
 _JUST_SAID = select(_c.sequence).where(
     _c.queue == Queue.LIVE.value,
     of_user(_c.sequence, bindparam("number", type_=Number)),
