@@ -137,6 +137,7 @@ def test_a_correction_of_a_draft_does_not_last(memory, edit):
             "never mention his ex",
             "make me sound warm",
         ],
+        ["best man speech for my mate Dave, 3 mins", "use shorter sentences", "avoid cliches"],
         ["python script to rename photos", "use pathlib", "no comments", "dont use f strings"],
     ],
 )

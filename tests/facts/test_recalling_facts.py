@@ -103,6 +103,11 @@ def test_a_dismissed_fact_does_not_come_back_as_its_message(person, others):
     assert ben.first(query) == pregnant
 
 
+def test_a_disability_bears_on_a_plan_for_a_trip(person):
+    ben = person(apart("a", "I use a wheelchair"), busy=False)
+    assert "wheelchair" in ben.recall("plan a day in Rome").context
+
+
 def test_a_plain_question_takes_a_few_lines(ana):
     recall = ana.recall("what's my dog called?")
     assert DOG in texts(recall)

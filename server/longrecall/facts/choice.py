@@ -75,12 +75,11 @@ def _relevant(scores: Floats, candidates: Mask, turn: TurnKind) -> list[int]:
     if not candidates.any():
         return []
     gap = turn.past * tuning.PAST_SCORE_GAP + (1 - turn.past) * tuning.MAX_SCORE_GAP
-    threshold = max(
-        tuning.MIN_SCORE
-        + tuning.NO_MEMORY_PENALTY * turn.no_memory**1.5
-        + tuning.PAST_PENALTY * turn.past,
-        float(scores[candidates].max()) - gap,
-    )
+    best = float(scores[candidates].max())
+    least = tuning.MIN_SCORE + tuning.NO_MEMORY_PENALTY * turn.no_memory**1.5
+    least += tuning.PAST_PENALTY * turn.past
+    least = min(least, max(best, least - tuning.BEST_FACT_ALLOWANCE * turn.task))
+    threshold = max(least, best - gap)
     most = min(tuning.FEW_RELEVANT + int(len(scores) * tuning.RELEVANT_SHARE), tuning.MAX_RELEVANT)
     return best_rows(scores, candidates & (scores >= threshold), most)
 

@@ -83,7 +83,7 @@ MAX_FOLLOW_UP_SECONDS = 15 * 60
 """A message that comes later than this is not the text or the correction for a request."""
 MAX_DRAFT_MESSAGES = 12
 """A wish may correct a text that was asked for up to this many user messages earlier."""
-DRAFT_THRESHOLD = 0.5
+DRAFT_THRESHOLD = 0.35
 """A message asks for such a text if it is this likely to be a task."""
 MAX_ACKNOWLEDGEMENT_CHARACTERS = 30
 """A reply of this length, such as "Will do.", holds nothing that a wish could correct."""
@@ -108,6 +108,8 @@ CONSTRAINT_WEIGHT = 1.5
 """The weight of the probability that the fact is one to take care over, such as an allergy."""
 MIN_SCORE = 0.5
 """A fact with a lower score is unlikely to help."""
+BEST_FACT_ALLOWANCE = 1.0
+"""For a task, the best fact may score this much lower. A user with few facts has no better."""
 UNREADABLE_SCORE = 6.0
 """If the model cannot read the query or the fact, a rare shared word gives this score."""
 MAX_SCORE_GAP = 9.0

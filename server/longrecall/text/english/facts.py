@@ -77,6 +77,7 @@ STANDING = re.compile(
     r"\b(?:always|never|ever|whenever|(?:every|each|any) time|from (?:now|here)|going forward"
     r"|in (?:the )?future|no more|any ?more|by default|permanently|unless i"
     r"|(?:a|new|standing|ground|the) rules?(?! [a-z])|rules?(?=:)"
+    r"|for next time|in general|general rule"
     r"|call me(?! (?:an?|at|back|when|later|tomorrow)\b)"
     r"|stop \w+ing|when (?:you|i (?:ask|say|want|mention))"
     r"|(?:all|every|any) (?:\w+ ){0,2}(?:you|answers?|repl\w+))\b",
@@ -153,7 +154,8 @@ THIS_TIME = re.compile(r"\b(?:for (?:this|that|now)\W*$|th(?:is|at) (?:one|time|
 """Matches words that limit a wish to one answer."""
 
 BEYOND_DRAFT = re.compile(
-    r"\b(?:you|your|ur|answers|replies|responses|(?:address|with|w|talk to|speak to) me)\b"
+    r"\b(?:you|your|ur|answers|replies|responses)\b"
+    r"|\b(?:address|with|w|talk to|speak to|stop \w+ing) me\b"
     r"|(?!never|no more|stop)" + STANDING.pattern,
     re.I,
 )
