@@ -3,6 +3,7 @@
 import itertools
 import logging
 import threading
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -97,13 +98,14 @@ class Embedder(Job):
         with self._log.read() as db:
             sequences = backlog.just_said(db, user, session or "")
         if sequences:
+            deadline = time.monotonic() + _MAX_WAIT_SECONDS
             self._awaited.set()
             with self._progress:
                 self._recalling.append(user.number)
                 try:
-                    self._progress.wait_for(
-                        lambda: not self._any_waiting(sequences), _MAX_WAIT_SECONDS
-                    )
+                    # It wakes often, since another replica does not announce its progress.
+                    while self._any_waiting(sequences) and time.monotonic() < deadline:
+                        self._progress.wait(0.02)
                 finally:
                     self._recalling.remove(user.number)
         with self._log.read() as db:
